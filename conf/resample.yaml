@@ -2,11 +2,12 @@
 # Each key is also a flag (label_col is --label-col), which overrides this file.
 # Resample training rows only. Figures measured on the output are too good.
 
-input: data/train.parquet   # a file, a folder or a pattern with wildcards
-# input_format: csv         # parquet or csv; by default the file names tell
-# sep: ";"                  # the separator of a CSV input; by default a comma
-output: out/balanced        # a folder
-# output_format: csv        # by default parquet, or csv if the output ends in .csv
+input: data/train.parquet   # a file, a folder, a pattern with wildcards, or table:NAME
+# input_format: csv         # any Spark format; by default the files tell
+# input_options: {}         # options of Spark's reader
+output: out/balanced        # a folder, or table:NAME
+# output_format: csv        # any Spark format; by default the ending tells, or else parquet
+# output_options: {}        # options of Spark's writer
 # overwrite: false          # replace an output that exists, once the new one is whole
 
 method: smote               # random-under, random-over, easy-ensemble, smote or class-weight
@@ -38,6 +39,15 @@ k_neighbors: 5
 # class_weight: balanced    # or weights such as {1: 20}
 # cost_matrix: {0: {1: 1}, 1: {0: 20}}  # {true class: {predicted class: cost}}
 # output_col: sample_weight
+
+# For a CSV input that leaves something open
+# sep: ";"                  # by default it is found
+# encoding: gbk             # by default utf-8
+# header: false             # the columns are then _c0, _c1, ...
+# column_names: [age, fraud]  # for a file without a header
+# skip_rows: 0              # lines above the header that are not recognised as a title
+# decimal: ","              # for numbers such as 1,234
+# date_order: dmy           # dmy or mdy for dates such as 01/02/2024, or text to keep them
 
 # master: local[4]          # where Spark runs, or sc://host for Spark Connect; not under spark-submit
 # scratch: /tmp/imbal       # a folder for temporary copies, instead of the executors' memory

@@ -2,10 +2,11 @@
 # Each key is also a flag (input_format is --input-format), which overrides this file.
 
 input: data/new.parquet     # needs the model's features, and no label
-# input_format: csv         # parquet or csv; by default the file names tell
-# sep: ";"                  # the separator of a CSV input; by default a comma
-output: out/scored          # a folder
-# output_format: csv        # by default parquet, or csv if the output ends in .csv
+# input_format: csv         # any Spark format; by default the files tell
+# input_options: {}         # options of Spark's reader
+output: out/scored          # a folder, or table:NAME
+# output_format: csv        # any Spark format; by default the ending tells, or else parquet
+# output_options: {}        # options of Spark's writer
 # overwrite: false          # replace an output that exists, once the new one is whole
 
 model: out/fraud/model
@@ -13,6 +14,15 @@ model: out/fraud/model
 # probability_col: probability
 # prediction_col: prediction
 # allow_pickle: false       # loading a pickled model can run any code
+
+# For a CSV input that leaves something open
+# sep: ";"                  # by default it is found
+# encoding: gbk             # by default utf-8
+# header: false             # the columns are then _c0, _c1, ...
+# column_names: [age, fraud]  # for a file without a header
+# skip_rows: 0              # lines above the header that are not recognised as a title
+# decimal: ","              # for numbers such as 1,234
+# date_order: dmy           # dmy or mdy for dates such as 01/02/2024, or text to keep them
 
 # master: local[4]          # where Spark runs, or sc://host for Spark Connect; not under spark-submit
 # scratch: /tmp/imbal       # a folder for temporary copies, instead of the executors' memory

@@ -1,11 +1,12 @@
 # imbal-spark train --config conf/train.yaml
 # Each key is also a flag (label_col is --label-col), which overrides this file.
 
-input: data/payments.parquet  # a file, a folder or a pattern with wildcards
-# input_format: csv         # parquet or csv; by default the file names tell
-# sep: ";"                  # the separator of a CSV input; by default a comma
+input: data/payments.parquet  # a file, a folder, a pattern with wildcards, or table:NAME
+# input_format: csv         # any Spark format; by default the files tell
+# input_options: {}         # options of Spark's reader
 output: out/fraud           # a folder for model/, metrics.json and report.html
 # overwrite: false          # replace an output that exists, once the new one is whole
+# mlflow_experiment: fraud  # also log the run to this MLflow experiment, at MLFLOW_TRACKING_URI
 
 label_col: fraud            # rows without a label are left out
 # pos_label: 1              # by default 1, true, or else the rarer class
@@ -62,6 +63,15 @@ metric: f1
 # cost_fp: 1                # a false alarm
 # cost_fn: 20               # a miss; with amount_col, a factor on its amount
 # cost_alert: 5             # reviewing an alert, right or wrong
+
+# For a CSV input that leaves something open
+# sep: ";"                  # by default it is found
+# encoding: gbk             # by default utf-8
+# header: false             # the columns are then _c0, _c1, ...
+# column_names: [age, fraud]  # for a file without a header
+# skip_rows: 0              # lines above the header that are not recognised as a title
+# decimal: ","              # for numbers such as 1,234
+# date_order: dmy           # dmy or mdy for dates such as 01/02/2024, or text to keep them
 
 # master: local[4]          # where Spark runs, or sc://host for Spark Connect; not under spark-submit
 # scratch: /tmp/imbal       # a folder for temporary copies, instead of the executors' memory

@@ -18,6 +18,8 @@ from imbal_spark.errors import (
 
 if TYPE_CHECKING:
     from imbal_spark._spark.pinning import scratch
+    from imbal_spark.comparison.result import Comparison
+    from imbal_spark.comparison.run import compare
     from imbal_spark.counts import ClassCounts, class_counts
     from imbal_spark.datasets import make_classification
     from imbal_spark.metrics.evaluation import Evaluation, evaluate
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from imbal_spark.models.model import Model, load_model
     from imbal_spark.models.resampled import ResampledClassifier
     from imbal_spark.models.sequential import BalanceCascadeClassifier, RUSBoostClassifier, SelfPacedEnsembleClassifier
+    from imbal_spark.report.comparison import ComparisonReport
     from imbal_spark.report.page import Report
     from imbal_spark.samplers.base import SamplingPlan
     from imbal_spark.samplers.class_weighter import ClassWeighter
@@ -38,6 +41,9 @@ if TYPE_CHECKING:
     from imbal_spark.split import add_fold_column, train_test_split
 
 _MODULES = {
+    "compare": "comparison.run",
+    "Comparison": "comparison.result",
+    "ComparisonReport": "report.comparison",
     "Model": "models.model",
     "load_model": "models.model",
     "EasyEnsembleClassifier": "models.easy_ensemble",
@@ -73,6 +79,8 @@ __all__ = [
     "ClassCounts",
     "ClassWeighter",
     "ClassificationReport",
+    "Comparison",
+    "ComparisonReport",
     "DataError",
     "EasyEnsembleClassifier",
     "EasyEnsembleSampler",
@@ -94,6 +102,7 @@ __all__ = [
     "add_fold_column",
     "class_counts",
     "classification_report",
+    "compare",
     "correct_prior",
     "evaluate",
     "load_model",
@@ -113,6 +122,8 @@ def _require_spark() -> None:
 
 
 def __getattr__(name: str) -> Any:
+    if name == "ml":
+        return import_module(f"{__name__}.ml")
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     _require_spark()

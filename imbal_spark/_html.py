@@ -1,7 +1,7 @@
 """HTML and SVG that need nothing but a browser. All text is escaped here."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import Any
@@ -31,11 +31,27 @@ class Tabular:
     def _table(self) -> tuple[Sequence[str], Iterable[Sequence[object]]]:
         raise NotImplementedError
 
+    def _notes(self) -> list[str]:
+        return []
+
     def __str__(self) -> str:
-        return text_table(*self._table())
+        return "\n\n".join([text_table(*self._table()), *self._notes()])
 
     def _repr_html_(self) -> str:
-        return html_table(*self._table())
+        return html_table(*self._table()) + "".join(f"<p>{escape(note)}</p>" for note in self._notes())
+
+
+class _Chart:
+    """Shows in a notebook. `svg` is its text, to write to a file or into a page."""
+
+    @property
+    def svg(self) -> str:
+        raise NotImplementedError
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+    _repr_html_ = _repr_svg_
 
 
 @dataclass(frozen=True)
@@ -67,9 +83,7 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class Plot:
-    """A chart that shows in a notebook. `svg` is its text, to write to a file or into a page."""
-
+class Plot(_Chart):
     title: str
     x: Axis
     y: Axis
@@ -77,7 +91,7 @@ class Plot:
 
     @property
     def svg(self) -> str:
-        parts = [_text(_LEFT, 18, self.title, "start", 'font-weight="bold" font-size="14"')]
+        parts = []
         for tick in self.x.ticks():
             x, _ = self._place(tick, self.y.low)
             parts += [f'<path d="M{x} {_TOP}V{_BOTTOM}" stroke="#e6e6e6"/>', _text(x, _BOTTOM + 16, f"{tick:.3g}")]
@@ -95,17 +109,7 @@ class Plot:
             mark = {"solid": "━", "dashed": "┅", "dots": "●"}[line.style]
             parts += [self._draw(line, colour), _text(legend, 39, f"{mark} {line.name}", "start", f'fill="{colour}"')]
             legend += 26 + 6.4 * len(line.name)
-        return (
-            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}" width="{_WIDTH}" role="img" '
-            f'font-family="sans-serif" font-size="12" style="background:#fff"><title>{escape(self.title)}</title>'
-            f"{''.join(parts)}</svg>"
-        )
-
-    def _repr_svg_(self) -> str:
-        return self.svg
-
-    def _repr_html_(self) -> str:
-        return self.svg
+        return _svg(self.title, _HEIGHT, parts)
 
     def _place(self, x: float, y: float) -> tuple[float, float]:
         return round(_LEFT + (_RIGHT - _LEFT) * self.x.share(x), 1), round(
@@ -118,6 +122,47 @@ class Plot:
             return "".join(f'<circle cx="{x}" cy="{y}" r="4" fill="{colour}"/>' for x, y in points)
         stroke = 'stroke-dasharray="5 4"' if line.style == "dashed" else 'stroke-width="2"'
         return f'<polyline points="{" ".join(f"{x},{y}" for x, y in points)}" fill="none" stroke="{colour}" {stroke}/>'
+
+
+@dataclass(frozen=True)
+class DotPlot(_Chart):
+    """A line for each of `rows`, with a dot for each value and a bar at their mean. `reference` is dashed."""
+
+    title: str
+    rows: Mapping[str, Sequence[float]]
+    reference: float
+
+    @property
+    def svg(self) -> str:
+        low, high = (end(value for values in self.rows.values() for value in values) for end in (min, max))
+        margin = (high - low) / 20 or 0.01
+        axis, left, bottom = Axis("", low - margin, high + margin), 190, 32 + 26 * len(self.rows)
+
+        def place(value: float) -> float:
+            return round(left + (_RIGHT - left) * axis.share(value), 1)
+
+        parts = [f'<path d="M{place(self.reference)} 32V{bottom}" stroke="#777" stroke-dasharray="5 4"/>']
+        for tick in (low, (low + high) / 2, high):
+            parts.append(_text(place(tick), bottom + 16, f"{tick:,.0f}" if abs(high) >= 1000 else f"{tick:.4g}"))
+        for number, (name, values) in enumerate(self.rows.items()):
+            y = 45 + 26 * number
+            parts += [f'<path d="M{left} {y}H{_RIGHT}" stroke="#e6e6e6"/>', _text(left - 8, y + 4, name[:30], "end")]
+            parts += [
+                f'<circle cx="{place(value)}" cy="{y}" r="4" fill="{_COLOURS[0]}" opacity="0.5"/>' for value in values
+            ]
+            parts.append(
+                f'<path d="M{place(sum(values) / len(values))} {y - 9}v18" stroke="{_COLOURS[1]}" stroke-width="3"/>'
+            )
+        return _svg(f"{self.title}: each fold, and the mean", bottom + 26, parts)
+
+
+def _svg(title: str, height: int, parts: Iterable[str]) -> str:
+    heading = _text(_LEFT, 18, title, "start", 'font-weight="bold" font-size="14"')
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {height}" width="{_WIDTH}" role="img" '
+        f'font-family="sans-serif" font-size="12" style="background:#fff"><title>{escape(title)}</title>'
+        f"{heading}{''.join(parts)}</svg>"
+    )
 
 
 def _text(x: float, y: float, text: str, anchor: str = "middle", more: str = "") -> str:

@@ -5,12 +5,13 @@ import math
 import numbers
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from imbal_spark._text import listing
 from imbal_spark.errors import ParameterError
 
 Label = bool | int | float | str
+P = TypeVar("P", bound="Params")
 
 
 @dataclass(frozen=True)
@@ -118,3 +119,8 @@ class Params:
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             object.__setattr__(self, field.name, field.metadata["kind"].check(field.name, getattr(self, field.name)))
+
+
+def build(params: type[P], values: Mapping[str, Any]) -> P:
+    """From those of `values` that the class declares."""
+    return params(**{field.name: values[field.name] for field in dataclasses.fields(params) if field.name in values})

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from imbal_spark._html import Tabular
 from imbal_spark._kernels.targets import Counts
 from imbal_spark._params import COLUMN
-from imbal_spark._spark.groups import Groups
+from imbal_spark._spark.groups import Groups, point_out_twins
 from imbal_spark._spark.table import Table
 
 
@@ -37,4 +37,5 @@ def class_counts(df: DataFrame, label_col: str = "label") -> ClassCounts:
     """
     table = Table.of(df)
     groups = Groups.count(table, table.find(COLUMN.check("label_col", label_col), "label_col"))
+    point_out_twins(groups.classes, groups.label)
     return ClassCounts(groups.counts, groups.unlabelled)

@@ -50,3 +50,18 @@ def test_generated_data_is_repeatable_and_can_be_learnt(spark):
     data = make(1).toPandas()
     model = HistGradientBoostingClassifier(max_iter=20)
     assert cross_val_score(model, data.filter(like="x"), data.label, cv=2, scoring="roc_auc").mean() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("labels", "is_refused"),
+    [("Yes,yes ,No", True), ("y,Y,n", True), ("cat,Cat,dog,hen", True), ("AA,Aa,aa", False), ("a,A,b,c", False)],
+)
+def test_labels_that_differ_only_in_case_or_spaces_are_not_silently_two_classes(spark, caplog, labels, is_refused):
+    df = spark.createDataFrame([(label,) for label in labels.split(",")], "label string")
+    assert set(im.class_counts(df).counts) == set(labels.split(","))
+    assert "differ only in case" in caplog.text
+    if is_refused:
+        with pytest.raises(im.DataError, match="differ only in case"):
+            im.RandomOverSampler().plan(df)
+    else:
+        assert set(im.RandomOverSampler().plan(df).after) == set(labels.split(","))

@@ -6,10 +6,8 @@ from pathlib import Path
 import imbal_spark as im
 
 PACKAGE = Path(im.__file__).parent
-ORDER = (
-    "__main__ cli ml report models samplers metrics split datasets counts _spark _kernels _params _html _text errors"
-)
-LAYERS = ORDER.split()
+LAYERS = ["__main__", "cli", "ml", "report", "comparison", "models", "samplers", "metrics", "split", "datasets"]
+LAYERS += ["counts", "_spark", "_kernels", "_params", "_html", "_text", "errors"]
 
 
 def python(code):

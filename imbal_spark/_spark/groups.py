@@ -1,6 +1,8 @@
 """Classes and strata: which rows belong together, and how many there are."""
 
+import logging
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -21,6 +23,8 @@ from imbal_spark._spark.plans import is_large
 from imbal_spark._spark.table import Field, Table, is_text
 from imbal_spark._text import count, listing, show
 from imbal_spark.errors import DataError
+
+log = logging.getLogger(__name__)
 
 MAX_CLASSES = 10_000
 MAX_GROUPS = 5_000_000
@@ -65,6 +69,31 @@ def glance_at_labels(table: Table, label: Field) -> None:
         to_labels((row[0] for row in first), label)
 
 
+def _twins(classes: Iterable[Label]) -> list[list[str]]:
+    """The labels by their form without case and spaces."""
+    spellings = defaultdict(list)
+    for label in sorted(label for label in classes if isinstance(label, str)):
+        spellings[" ".join(label.casefold().split())].append(label)
+    return list(spellings.values())
+
+
+def misspelt(classes: Iterable[Label]) -> list[list[str]]:
+    """The spellings of each class that has several.
+
+    They are meant to differ if they are all the classes there are, as AA, Aa and aa; or short codes among many, as
+    the letters a and A.
+    """
+    spellings = _twins(classes)
+    twins = [each for each in spellings if len(each) > 1]
+    is_meant = len(spellings) == 1 or (len(spellings) > 2 and all(len(each[0]) <= 2 for each in twins))
+    return [] if is_meant else twins
+
+
+def point_out_twins(classes: Iterable[Label], field: Field) -> None:
+    if twins := [label for each in _twins(classes) if len(each) > 1 for label in each]:
+        log.warning("%s has classes that differ only in case or spaces: %s", show(field.name), listing(twins))
+
+
 def check_classes(classes: Sequence[Label], unlabelled: int, field: Field, least: int = 2) -> None:
     if not classes and not unlabelled:
         raise DataError("The input has no rows. Check its path and any filter on it.")
@@ -75,6 +104,14 @@ def check_classes(classes: Sequence[Label], unlabelled: int, field: Field, least
             f"{show(field.name)} has one class only, {show(classes[0])}, and at least two are needed. "
             "Check the label column and any filter on the input."
         )
+    if least < 2:
+        return
+    for spellings in misspelt(classes):
+        raise DataError(
+            f"{show(field.name)} has the labels {listing(spellings)}, which differ only in case or spaces. Spell "
+            "each class one way, as lower(trim(...)) does; if they are different classes, rename them."
+        )
+    point_out_twins(classes, field)
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,12 @@ def runs_python(df: DataFrame) -> bool:
     return bool(re.search("Python|Pandas", _explain(df, "simple")))
 
 
+def fold_columns(df: DataFrame) -> list[str]:
+    """The column that a CrossValidator cut these rows by."""
+    names = re.findall(r"Fold number must be in range.*? END AS (.+?)#\d+", _explain(df, "extended"))
+    return [name for name in df.columns if name in names]
+
+
 def instability(df: DataFrame) -> str | None:
     """The step that may give other rows on each read, or None if there is none."""
     # Only the formatted plan prints every column, and only the logical plan still names the clock.
@@ -72,7 +78,7 @@ def _unstable_step(step: str, connect: bool) -> str | None:
     if _STEP.search(name):
         arguments = details.partition("Arguments:")[2]
         return None if OWN in arguments else name
-    if function := _FUNCTION.search(details):
+    if function := _FUNCTION.search(details.replace(f"monotonically_increasing_id() AS {OWN}", "")):
         return f"{function[1]}()"
     for functions in _AGGREGATE.findall(details):
         for call in re.findall(r"(?:^|\), )(\w+\()", functions):

@@ -5,16 +5,15 @@ import dataclasses
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 
 from imbal_spark._params import FLAG, Kind, Params
-from imbal_spark._text import show, suggestion
+from imbal_spark._text import listing, show, suggestion
 from imbal_spark.errors import ParameterError
 
 Values = dict[str, Any]
-P = TypeVar("P", bound=Params)
 
 _UNSET = ("", "null", "~")
 
@@ -34,11 +33,12 @@ def add_arguments(parser: argparse.ArgumentParser, classes: Sequence[type[Params
     parser.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="any setting of that file")
     for name, field in declared(classes).items():
         text = field.metadata["help"].replace("%", "%%")
-        if field.metadata["kind"] is FLAG:
+        if field.metadata["kind"].expects == FLAG.expects:
             parser.add_argument(flag(name), nargs="?", const="true", metavar="BOOL", help=text)
         else:
             varies = len({str(declared([each]).get(name, field).default) for each in classes}) > 1
-            default = "" if field.default in (None, ()) or varies else f" (default: {field.default})"
+            shown = ",".join(field.default) if isinstance(field.default, tuple) else field.default
+            default = "" if field.default in (None, ()) or varies else f" (default: {shown})"
             parser.add_argument(flag(name), metavar=name.rpartition("_")[2].upper(), help=text + default)
 
 
@@ -57,8 +57,19 @@ def read_values(arguments: argparse.Namespace, classes: Sequence[type[Params]]) 
     return {key: _read(key, fields[key].metadata["kind"], text) for key, text in texts.items() if text not in _UNSET}
 
 
-def build(params: type[P], values: Values) -> P:
-    return params(**{field.name: values[field.name] for field in dataclasses.fields(params) if field.name in values})
+def check_settings(
+    chosen: Sequence[str],
+    values: Values,
+    methods: Mapping[str, Sequence[type[Params]]],
+    own: Sequence[type[Params]] = (),
+) -> None:
+    """Refuse a setting that only other methods take."""
+    takers = {name: declared(classes) for name, classes in methods.items()}
+    for setting in sorted(values.keys() - declared(own).keys()):
+        others = [name for name, taken in takers.items() if setting in taken]
+        if others and not set(others) & set(chosen):
+            subject = f"The method {chosen[0]} has" if len(chosen) == 1 else "These methods have"
+            raise ParameterError(f"{subject} no setting {setting}. Leave it out, or use {listing(others)}.")
 
 
 def required(value: str | None, name: str) -> str:

@@ -4,7 +4,7 @@ import glob
 import os
 import posixpath
 import shutil
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse
@@ -13,37 +13,41 @@ from pyspark.sql import SparkSession
 
 from imbal_spark._spark.frames import has_files
 from imbal_spark._spark.table import is_connect
+from imbal_spark.cli.places import TABLE, Places
+from imbal_spark.cli.tables import Tables
 from imbal_spark.errors import StorageError
 
 
-class Files(ABC):
-    can_rename = True
-
-    @abstractmethod
-    def resolve(self, path: str) -> str:
-        """The one spelling of a path: absolute, and without links."""
-
-    @abstractmethod
-    def matches(self, pattern: str) -> list[str]:
-        """The files and folders that a path with wildcards stands for."""
-
-    @abstractmethod
-    def exists(self, path: str) -> bool: ...
-
-    @abstractmethod
-    def rename(self, source: str, target: str) -> None: ...
-
-    @abstractmethod
-    def delete(self, path: str) -> None: ...
-
+class Files(Places):
     @abstractmethod
     def write(self, path: str, content: bytes) -> None: ...
 
+    def aside(self, path: str, state: str) -> str:
+        # Spark's readers pass over names that begin with an underscore, unless they have an equals sign.
+        folder, _, name = path.rpartition("/")
+        return f"{folder}/_{name.replace('=', '-')}-{state}"
 
-def files_of(spark: SparkSession, path: str) -> Files:
+    def holdings(self, path: str) -> list[str]:
+        return []
+
+    def own_format(self, path: str) -> str | None:
+        return "delta" if self.exists(f"{path}/_delta_log") else None
+
+    def check_writable(self, path: str, in_place: bool) -> None:
+        if contains(path, os.path.realpath(".")):
+            raise StorageError(f"--output {path} holds the working folder, which it would replace. Name a new folder.")
+
+
+def places_of(spark: SparkSession, path: str) -> Places:
+    if path.startswith(TABLE):
+        return Tables(spark)
     if not is_connect(spark):
         return _HadoopFiles(spark)
     return _MountedFiles() if urlparse(path).scheme in ("", "file") else _ServerFiles(spark)
+
+
+def contains(folder: str, path: str) -> bool:
+    return f"{path}/".removeprefix("file:").startswith(f"{folder.rstrip('/')}/".removeprefix("file:"))
 
 
 class _HadoopFiles(Files):
@@ -98,7 +102,7 @@ class _MountedFiles(Files):
         return glob.glob(self.resolve(pattern))
 
     def exists(self, path: str) -> bool:
-        return os.path.lexists(path)
+        return os.path.lexists(path.removeprefix("file:"))
 
     def rename(self, source: str, target: str) -> None:
         os.rename(source, target)

@@ -1,59 +1,80 @@
 """Reading a job's input."""
 
 import logging
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from pyspark.sql import DataFrame, SparkSession
 
-from imbal_spark._params import TEXT, Params, choice, param
-from imbal_spark.cli import csv_files
+from imbal_spark._params import TEXT, param
 from imbal_spark.cli.config import required
-from imbal_spark.cli.csv_types import Role
-from imbal_spark.cli.files import files_of
+from imbal_spark.cli.csv.reader import CsvSettings
+from imbal_spark.cli.csv.types import Role
+from imbal_spark.cli.files import places_of
+from imbal_spark.cli.formats import FORMAT, OPTIONS, format_by_name, known_to_spark
+from imbal_spark.cli.places import TABLE
+from imbal_spark.cli.tables import sql_name
 from imbal_spark.errors import StorageError
 
 log = logging.getLogger(__name__)
 
-FORMAT = choice("parquet", "csv")
-_ENDINGS = {".parquet": "parquet", ".pq": "parquet", ".csv": "csv"}
-
-
-def format_by_name(path: str) -> str | None:
-    return _ENDINGS.get(PurePosixPath(path.lower().rstrip("/").removesuffix(".gz")).suffix)
+# Without merging, one file's schema would silently drop the columns that only other files have.
+_SAFE_OPTIONS = {
+    "parquet": {"mergeSchema": "true"},
+    "orc": {"mergeSchema": "true"},
+    "json": {"mode": "FAILFAST"},
+    "xml": {"mode": "FAILFAST"},
+}
 
 
 @dataclass(frozen=True, kw_only=True)
-class InputSettings(Params):
-    input: str | None = param(None, TEXT, "a file, a folder or a pattern with wildcards")
-    input_format: str | None = param(None, FORMAT, "parquet or csv; by default the file names tell")
-    sep: str = param(",", TEXT, "the separator of a CSV input")
+class InputSettings(CsvSettings):
+    input: str | None = param(None, TEXT, "a file, a folder, a pattern with wildcards, or table:NAME")
+    input_format: str | None = param(None, FORMAT, "any Spark format, such as csv or delta; by default the files tell")
+    input_options: Mapping[str, str] | None = param(
+        None, OPTIONS, "options of Spark's reader, such as {versionAsOf: 3}"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        required(self.input, "input")
+        if not (self.input_format and self.input_options):  # a database has no path
+            required(self.input, "input")
 
     @property
-    def path(self) -> str:
-        return required(self.input, "input")
+    def paths(self) -> list[str]:
+        return [self.input] if self.input else []
 
     def read(self, spark: SparkSession, roles: Mapping[str, Role]) -> DataFrame:
-        files = files_of(spark, self.path)
-        if not (paths := files.matches(self.path)):
-            raise StorageError(f"There is nothing at {self.path}. Check --input.")
-        if any(files.exists(f"{path}/_delta_log") for path in paths[:100]):
-            raise StorageError(
-                f"{self.path} is a Delta table, whose files hold deleted rows too. Export it to Parquet."
+        options, path = dict(self.input_options or {}), self.input
+        log.info("Reading %s", path or self.input_format)
+        if path is None:
+            with known_to_spark(self.input_format):
+                return spark.read.load(format=self.input_format, **options)
+        places = places_of(spark, path)
+        if not (paths := places.matches(path)):
+            hint = f" For a table, write {TABLE}{path}." * bool(
+                re.fullmatch(r"[\w.]+", path) and not format_by_name(path)
             )
-        log.info("Reading %s", self.path)
-        names = spark.read.format("binaryFile").load(paths).inputFiles()
-        if not names:
-            raise StorageError(f"{self.path} holds no data. Check --input.")
-        formats = {self.input_format} if self.input_format else {format_by_name(name) or "parquet" for name in names}
-        if len(formats) > 1:
-            raise StorageError(f"{self.path} holds files of several formats. Narrow it with a pattern such as *.csv.")
-        if formats == {"csv"}:
-            return csv_files.read(spark, paths, self.sep, roles, len(names))
-        # Without merging, one file's schema would silently drop the columns that only other files have.
-        return spark.read.option("mergeSchema", len(names) > 1).parquet(*paths)
+            raise StorageError(f"There is nothing at {path}. Check --input.{hint}")
+        if path.startswith(TABLE):
+            return spark.read.options(**options).table(sql_name(path))
+
+        files, name = 0, self.input_format
+        if own := next(filter(None, map(places.own_format, paths[:100])), None):
+            if name not in (None, own):
+                raise StorageError(f"{path} is a Delta table, whose files hold deleted rows too. Drop --input-format.")
+            name = own
+        elif name in (None, "csv", *_SAFE_OPTIONS):
+            names = spark.read.options(**options).format("binaryFile").load(paths).inputFiles()
+            if not names:
+                raise StorageError(f"{path} holds no data. Check --input.")
+            files, (name, *others) = len(names), {name or format_by_name(each) or "parquet" for each in names}
+            if others:
+                raise StorageError(f"{path} holds files of several formats. Narrow it with a pattern such as *.csv.")
+        assert name is not None
+        if name == "csv":
+            return self.read_csv(spark, paths, files, options, roles)
+        reader = spark.read.format(name).options(**_SAFE_OPTIONS.get(name, {})).options(**options)
+        with known_to_spark(name):
+            return reader.load(paths if len(paths) > 1 else paths[0])

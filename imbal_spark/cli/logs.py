@@ -11,8 +11,12 @@ from contextlib import contextmanager
 from typing import Any
 
 
+def on_databricks() -> bool:
+    return "DATABRICKS_RUNTIME_VERSION" in os.environ
+
+
 def under_spark_submit() -> bool:
-    return "PYSPARK_GATEWAY_PORT" in os.environ
+    return "PYSPARK_GATEWAY_PORT" in os.environ and not on_databricks()
 
 
 class _JvmStderr(io.TextIOBase):

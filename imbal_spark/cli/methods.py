@@ -1,34 +1,61 @@
-"""The names of methods on the command line, and how settings become samplers and classifiers."""
+"""How a job's settings become its methods."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
-from imbal_spark._params import Params
-from imbal_spark._text import listing
-from imbal_spark.cli.config import Values, declared
+import yaml
+from sklearn.utils import all_estimators
+
+from imbal_spark._params import TEXT, Kind, Params, build, param
+from imbal_spark._text import show, suggestion
+from imbal_spark.cli.config import Values
 from imbal_spark.errors import ParameterError
-from imbal_spark.samplers.base import BaseSampler
-from imbal_spark.samplers.class_weighter import ClassWeighter
-from imbal_spark.samplers.easy_ensemble import EasyEnsembleSampler
-from imbal_spark.samplers.random_over import RandomOverSampler
-from imbal_spark.samplers.random_under import RandomUnderSampler
-from imbal_spark.samplers.smote import SMOTE
+from imbal_spark.models.base import Classifier
+from imbal_spark.models.easy_ensemble import EasyEnsembleClassifier
+from imbal_spark.models.names import METHODS, classifier_named
 
-SAMPLERS: dict[str, type[BaseSampler]] = {
-    "random-under": RandomUnderSampler,
-    "random-over": RandomOverSampler,
-    "easy-ensemble": EasyEnsembleSampler,
-    "smote": SMOTE,
-    "class-weight": ClassWeighter,
-}
+METHOD_PARAMS = (EasyEnsembleClassifier, *(each for classes in METHODS.values() for each in classes))
 
 
-def check_settings(
-    method: str, values: Values, methods: Mapping[str, Sequence[type[Params]]], own: Sequence[type[Params]] = ()
-) -> None:
-    """Refuse a setting that only other methods take."""
-    takers = {name: declared(classes) for name, classes in methods.items()}
-    for setting in sorted(values.keys() - takers[method].keys() - declared(own).keys()):
-        if others := [name for name, taken in takers.items() if setting in taken]:
-            raise ParameterError(
-                f"The method {method} has no setting {setting}. Leave it out, or use {listing(others)}."
-            )
+def _typed(text: Any) -> Any:
+    """scikit-learn's settings have no declared kinds, so YAML's typing serves, with 1e-3 as a number too."""
+    if not isinstance(text, str):
+        return (
+            {key: _typed(value) for key, value in text.items()} if isinstance(text, dict) else list(map(_typed, text))
+        )
+    value = None if text == "None" else yaml.safe_load(text)
+    try:
+        return float(value) if isinstance(value, str) else value
+    except ValueError:
+        return value
+
+
+@dataclass(frozen=True, kw_only=True)
+class EstimatorSettings(Params):
+    estimator: str | None = param(None, TEXT, "the members: a scikit-learn classifier, such as RandomForestClassifier")
+    estimator_params: Mapping[str, Any] | None = param(
+        None,
+        Kind("a dict", lambda value: isinstance(value, dict), parse=_typed),
+        "its settings, such as {max_depth: 3}",
+    )
+
+    def build(self) -> Any:
+        if self.estimator is None:
+            if self.estimator_params:
+                raise ParameterError("estimator_params needs --estimator, such as HistGradientBoostingClassifier.")
+            return None
+        known = dict(all_estimators("classifier"))
+        if self.estimator not in known:
+            hint = suggestion(self.estimator, list(known))
+            raise ParameterError(f"scikit-learn has no classifier {show(self.estimator)}. {hint}")
+        try:
+            return known[self.estimator](**self.estimator_params or {})
+        except TypeError as error:
+            raise ParameterError(f"{error}. Check estimator_params.") from error
+
+
+def build_classifier(method: str, values: Values) -> Classifier:
+    # The costs are the threshold rule's.
+    given = {name: value for name, value in values.items() if name not in ("cost_fp", "cost_fn")}
+    return classifier_named(method, given | {"estimator": build(EstimatorSettings, values).build()})

@@ -1,22 +1,23 @@
 """Safe output: a result is written beside its place, and moved there only once it is whole."""
 
-import os
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import unquote
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 
 from imbal_spark._params import FLAG, TEXT, Params, param
 from imbal_spark._spark.udfs import SPARK_ERRORS
-from imbal_spark.cli import csv_files
 from imbal_spark.cli.config import to_json
-from imbal_spark.cli.files import Files, files_of
-from imbal_spark.cli.input import FORMAT, format_by_name
+from imbal_spark.cli.files import Files, contains, places_of
+from imbal_spark.cli.places import TABLE, Places
 from imbal_spark.cli.session import root_cause
-from imbal_spark.errors import StorageError
+from imbal_spark.errors import ParameterError, StorageError
+
+_TRANSACTIONAL = ("delta", "iceberg")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,65 +25,59 @@ class OutputSettings(Params):
     output: str | None = param(None, TEXT, "the folder to write")
     overwrite: bool = param(False, FLAG, "replace an output that exists, once the new one is whole")
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_place()
 
-@dataclass(frozen=True, kw_only=True)
-class DataOutputSettings(OutputSettings):
-    output_format: str | None = param(None, FORMAT, "parquet or csv; by default csv if --output ends in .csv")
-
-    @property
-    def format(self) -> str:
-        return self.output_format or format_by_name(self.output or "") or "parquet"
-
-    def check_columns(self, df: DataFrame) -> None:
-        if self.format == "csv":
-            csv_files.check_writable(df)
-
-    def write(self, df: DataFrame, path: str) -> None:
-        if self.format == "csv":
-            csv_files.write(df, path, "gzip" if (self.output or "").lower().endswith(".gz") else "none")
-        else:
-            df.write.format(self.format).save(path)
-
-    def read_back(self, df: DataFrame, path: str) -> DataFrame:
-        """What `write` wrote, which is cheaper to read than to compute again."""
-        options = csv_files.WRITTEN if self.format == "csv" else {}
-        return df.sparkSession.read.schema(df.schema).options(**options).format(self.format).load(path)
+    def _check_place(self) -> None:
+        if self.output and self.output.startswith(TABLE):
+            raise ParameterError(f"This job writes files, which {self.output} cannot hold. Name a folder as --output.")
 
 
 @dataclass(frozen=True)
 class Output:
-    files: Files
+    files: Places
     path: str
     overwrite: bool
+    replaced_format: str | None
+    """Set if the output exists in a format that replaces its own rows in one transaction, and keeps its history."""
 
     @classmethod
     def claim(
-        cls, spark: SparkSession, path: str, overwrite: bool, inputs: Sequence[str], has_model: bool = False
+        cls,
+        spark: SparkSession,
+        path: str,
+        overwrite: bool,
+        inputs: Sequence[str],
+        has_model: bool = False,
+        format: str | None = "files",
     ) -> "Output":
         """Refuse, before any work, an output that would destroy something."""
-        files = files_of(spark, path)
-        output = cls(files, files.resolve(path), overwrite)
-        for source in (source for pattern in inputs for source in _sources(files_of(spark, pattern), pattern)):
-            if _contains(output.path, source) or _contains(source, output.path):
+        files = places_of(spark, path)
+        place = files.resolve(path)
+        own = files.own_format(place)
+        output = cls(files, place, overwrite, own if own in _TRANSACTIONAL and format in (None, own) else None)
+        targets = [place, *_holdings(spark, files, place)]
+        for source in (source for pattern in inputs for source in _sources(spark, pattern)):
+            if any(contains(target, source) or contains(source, target) for target in targets):
                 raise StorageError(f"--output {path} overlaps the input {source}. Write somewhere else.")
-        if _contains(output.path, os.path.realpath(".")):
-            raise StorageError(f"--output {path} holds the working folder, which it would replace. Name a new folder.")
-        if files.can_rename and files.exists(old := output._aside("replaced")) and not files.exists(output.path):
-            files.rename(old, output.path)  # a job was killed between its two renames
-        if not has_model and files.exists(f"{output.path}/model/manifest"):
+        files.check_writable(place, bool(output.replaced_format))
+        if files.can_rename and files.exists(old := files.aside(place, "replaced")) and not files.exists(place):
+            files.rename(old, place)  # a job was killed between its two renames
+        if isinstance(files, Files) and not has_model and files.exists(f"{place}/model/manifest"):
             raise StorageError(f"--output {path} holds a model, which this job would delete. Name another folder.")
         output._check_free()
-        if not files.can_rename and files.exists(output.path):
+        if not files.can_rename and files.exists(place) and not output.replaced_format:
             raise StorageError(f"Spark Connect cannot replace {path} safely. Write to a new --output.")
         return output
 
     @contextmanager
     def staging(self) -> Iterator[str]:
         """A path to write to. It replaces the output if the block succeeds, and is removed otherwise."""
-        if not self.files.can_rename:
+        if self.replaced_format or not self.files.can_rename:
             yield self.path
             return
-        new, old = self._aside(f"unfinished-{uuid.uuid4().hex[:12]}"), self._aside("replaced")
+        new, old = (self.files.aside(self.path, state) for state in (f"unfinished-{uuid.uuid4().hex[:12]}", "replaced"))
         try:
             yield new
             self._check_free()
@@ -94,16 +89,12 @@ class Output:
                 self.files.delete(new)
 
     def write_results(self, staged: str, metrics: Mapping[str, Any], report: str) -> None:
+        assert isinstance(self.files, Files)
         self.files.write(f"{staged}/report.html", report.encode())
         self.files.write(f"{staged}/metrics.json", f"{to_json(metrics)}\n".encode())
 
     def __str__(self) -> str:
         return self.path.removeprefix("file:")
-
-    def _aside(self, state: str) -> str:
-        # Spark's readers pass over names that begin with an underscore, unless they have an equals sign.
-        folder, _, name = self.path.rpartition("/")
-        return f"{folder}/_{name.replace('=', '-')}-{state}"
 
     def _swap(self, new: str, old: str) -> None:
         if not self.files.exists(self.path):
@@ -123,9 +114,14 @@ class Output:
             raise StorageError(f"{self} exists already. Add --overwrite to replace it, or choose another --output.")
 
 
-def _sources(files: Files, pattern: str) -> list[str]:
-    return [files.resolve(match) for match in files.matches(pattern)]
+def _sources(spark: SparkSession, pattern: str) -> list[str]:
+    places = places_of(spark, pattern)
+    return [
+        each for match in places.matches(pattern) for each in (places.resolve(match), *_holdings(spark, places, match))
+    ]
 
 
-def _contains(folder: str, path: str) -> bool:
-    return f"{path}/".removeprefix("file:").startswith(f"{folder.rstrip('/')}/".removeprefix("file:"))
+def _holdings(spark: SparkSession, places: Places, path: str) -> list[str]:
+    """Only local paths are resolved: a catalog may forbid any access to its storage by path."""
+    found = [unquote(each) for each in places.holdings(path)]
+    return [places_of(spark, each).resolve(each) if each.startswith("file:") else each for each in found]

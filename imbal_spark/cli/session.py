@@ -11,13 +11,14 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
 from imbal_spark._params import FLAG, TEXT, Params, param
 from imbal_spark._spark.pinning import scratch
 from imbal_spark._spark.table import is_connect
 from imbal_spark._spark.udfs import SPARK_ERRORS, plain_errors
-from imbal_spark.cli.logs import showing_progress, under_spark_submit
+from imbal_spark.cli.logs import on_databricks, showing_progress, under_spark_submit
 from imbal_spark.errors import ImbalSparkError, MissingSparkError
 
 log = logging.getLogger(__name__)
@@ -34,12 +35,12 @@ class RunSettings(Params):
 
 
 @contextmanager
-def running(settings: RunSettings) -> Iterator[SparkSession]:
+def running(settings: RunSettings, uses_tables: bool) -> Iterator[SparkSession]:
     """The active session, or a new one that is stopped afterwards."""
     with showing_progress(settings.verbose), ExitStack() as stack:
         try:
-            if (spark := SparkSession.getActiveSession()) is None:
-                spark = _start(settings)
+            if (spark := _existing()) is None:
+                spark = _start(settings, uses_tables)
                 stack.callback(spark.stop)
             with _heartbeat(spark), plain_errors(), scratch(settings.scratch) if settings.scratch else nullcontext():
                 yield spark
@@ -56,7 +57,17 @@ def root_cause(error: Exception) -> str:
     return (causes[-1] if causes else text.partition("\n")[0]).strip().rstrip(".")[:600] + "."
 
 
-def _start(settings: RunSettings) -> SparkSession:
+def _existing() -> SparkSession | None:
+    """A session that is not this job's to set up or stop."""
+    if on_databricks():
+        return SparkSession.builder.getOrCreate()
+    try:
+        return SparkSession.active()  # this thread's, or else the process's
+    except PySparkRuntimeError:
+        return None
+
+
+def _start(settings: RunSettings, uses_tables: bool) -> SparkSession:
     builder = SparkSession.builder
     if settings.master and settings.master.startswith("sc://"):
         return builder.remote(settings.master).getOrCreate()
@@ -74,6 +85,8 @@ def _start(settings: RunSettings) -> SparkSession:
         SparkContext._ensure_initialized()  # so that SparkConf shows what spark-submit was given
     if not settings.verbose and not SparkConf().contains("spark.log.level"):
         builder = builder.config("spark.log.level", "OFF")
+    if uses_tables and not SparkConf().contains("spark.sql.catalogImplementation"):
+        builder = builder.enableHiveSupport()  # Spark's default catalog is forgotten when the job ends
     log.info("Starting Spark")
     spark = builder.getOrCreate()
     given = spark.sparkContext.getConf()

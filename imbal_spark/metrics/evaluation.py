@@ -1,7 +1,7 @@
 """Exact metrics, curves and thresholds of a scored table."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,23 @@ from pyspark.sql import DataFrame
 
 from imbal_spark._html import Plot, Tabular
 from imbal_spark._kernels.curves import Curve
-from imbal_spark._params import NUMBER, Label, choice
+from imbal_spark._params import COLUMN, LABEL, NUMBER, Label, Params, choice, param
 from imbal_spark.errors import DataError
 from imbal_spark.metrics.aggregation import Aggregate, aggregate
 from imbal_spark.metrics.operating_point import OperatingPoint
 from imbal_spark.metrics.plots import PLOTS
 from imbal_spark.metrics.threshold import ThresholdRule
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreColumns(Params):
+    """The arguments of `evaluate`, for a job or an evaluator."""
+
+    label_col: str = param("label", COLUMN, "the class column; null, NaN and blank mean no label")
+    score_col: str = param("probability", COLUMN, "a number, or an array or ML vector of two probabilities")
+    pos_label: Label | None = param(None, LABEL, "the positive class; by default 1, true, or else the rarer")
+    weight_col: str | None = param(None, COLUMN, "a column of row weights")
+    amount_col: str | None = param(None, COLUMN, "what each positive row is worth, and so costs if it is missed")
 
 
 def evaluate(

@@ -12,10 +12,19 @@ from imbal_spark._params import AMOUNT, POSITIVE, RATE, Params, choice, param
 from imbal_spark.errors import DataError, ParameterError
 from imbal_spark.metrics.operating_point import OperatingPoint
 
-_METRICS = choice(
-    "f1", "fbeta", "precision", "recall", "specificity", "accuracy", "balanced_accuracy", "g_mean", "mcc", "cost"
+METRICS = (
+    "f1",
+    "fbeta",
+    "precision",
+    "recall",
+    "specificity",
+    "accuracy",
+    "balanced_accuracy",
+    "g_mean",
+    "mcc",
+    "cost",
 )
-_LIMITS = {"min_recall": "recall", "min_precision": "precision", "max_alert_rate": "alert_rate", "max_alerts": "alerts"}
+LIMITS = {"min_recall": "recall", "min_precision": "precision", "max_alert_rate": "alert_rate", "max_alerts": "alerts"}
 _ROUNDING = 1e-12
 
 
@@ -23,7 +32,7 @@ _ROUNDING = 1e-12
 class ThresholdRule(Params):
     """No metric here gains from a false alarm, so the best threshold is always a corner of the curve."""
 
-    metric: str = param("f1", _METRICS, f"what the threshold is best by: {_METRICS.expects}")
+    metric: str = param("f1", choice(*METRICS), f"what the threshold is best by: {', '.join(METRICS)}")
     beta: float | None = param(None, POSITIVE, "for fbeta: how many times as much recall counts as precision")
     min_recall: float | None = param(None, RATE, "catch at least this share of the positives")
     min_precision: float | None = param(None, RATE, "at least this share of the alerts must be right")
@@ -77,6 +86,9 @@ class ThresholdRule(Params):
     def cost_at(self, point: OperatingPoint) -> float:
         return self._cost(point, point.amount_missed)
 
+    def value_at(self, point: OperatingPoint) -> float:
+        return float(self.cost_at(point) if self.metric == "cost" else self._rate(point))
+
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
@@ -93,11 +105,14 @@ class ThresholdRule(Params):
         self.check_amounts(has_amounts)
         if self.metric == "cost":
             return -self._cost(curve.confusion, curve.missed if has_amounts else None)
-        return curve.confusion.fbeta(self.beta) if self.beta else getattr(curve.confusion, self.metric)
+        return self._rate(curve.confusion)
+
+    def _rate(self, matrix: Confusion) -> Any:
+        return matrix.fbeta(self.beta) if self.beta else getattr(matrix, self.metric)
 
     def _limits(self, matrix: Confusion) -> Iterator[tuple[str, float, Floats, Bools]]:
         """Each limit that is set, how far each corner is inside it, and whether it is."""
-        for name, measure in _LIMITS.items():
+        for name, measure in LIMITS.items():
             if (limit := getattr(self, name)) is not None:
                 slack = (getattr(matrix, measure) - limit) * (1 if name.startswith("min") else -1)
                 yield name, limit, slack, slack >= -_ROUNDING * limit

@@ -61,11 +61,13 @@ class Classifier(FeatureParams, ABC):
         Runs about ten Spark actions. A task holds one member's rows, at most 16 million values; the driver holds the
         members.
         """
-        training, summary = self._prepare(df)
+        return self.fit_prepared(*self.prepare(df))
+
+    def fit_prepared(self, training: Training, summary: dict[str, Any]) -> Model:
         fitted = self._train(training, self.recipe())
         slope, intercept = training.calibrate(fitted.ensembles)
         ensemble, label = fitted.ensembles[training.runs[0]], training.label
-        summary |= {"members": len(ensemble.members), "majority_share": fitted.majority_share}
+        summary = summary | {"members": len(ensemble.members), "majority_share": fitted.majority_share}
         log.info(
             "The %s used %.1f%% of the majority", count(len(ensemble.members), "member"), 100 * fitted.majority_share
         )
@@ -86,7 +88,8 @@ class Classifier(FeatureParams, ABC):
     def _train(self, training: Training, recipe: Recipe) -> Fitted:
         """The method's own step."""
 
-    def _prepare(self, df: DataFrame) -> tuple[Training, dict[str, Any]]:
+    def prepare(self, df: DataFrame, n_splits: int | None = None) -> tuple[Training, dict[str, Any]]:
+        """The checked rows in their folds, and what a model's summary says of them."""
         table = Table.of(df)
         label, weight = table.find(self.label_col, "label_col"), numeric_column(table, self.weight_col, "weight_col")
         others = [table.find_optional(getattr(self, name), name) for name in ("id_col", "group_col")]
@@ -97,7 +100,7 @@ class Classifier(FeatureParams, ABC):
         pos_label = positive_class(counts, self.pos_label, label)
 
         features, skipped = self.choose_features(table, [label, *others])
-        folds, runs = plan_runs(min(counts.values()))
+        folds, runs = (n_splits, [0]) if n_splits else plan_runs(min(counts.values()))
         settings = {"id_col": self.id_col, "group_col": self.group_col, "random_state": self.random_state}
         folded = add_fold_column(table.restore(table.df), label.name, n_splits=folds, fold_col=FOLD, **settings)  # type: ignore[arg-type]
         design = Design.of(table.df, features)

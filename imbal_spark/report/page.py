@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from html import escape
-from importlib import resources
-from pathlib import Path
 from typing import Any
 
 from imbal_spark._html import html_table
@@ -15,13 +13,14 @@ from imbal_spark.metrics.operating_point import OperatingPoint
 from imbal_spark.metrics.plots import PLOTS
 from imbal_spark.metrics.threshold import ThresholdRule
 from imbal_spark.models.model import Model
+from imbal_spark.report.document import Document
 from imbal_spark.report.intervals import wilson
 
 _BUDGETS = (0.001, 0.005, 0.01, 0.05)
 
 
 @dataclass(frozen=True)
-class Report:
+class Report(Document):
     """One page that opens offline and shows in a notebook.
 
     It reports `result` at `threshold`, by default the model's or else the one of best F1. Other operating points are
@@ -39,24 +38,11 @@ class Report:
     splits: Mapping[str, ClassCounts] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
 
-    def save(self, path: str | Path) -> None:
-        """Write the page to a local file."""
-        Path(path).write_text(self.html(), encoding="utf-8")
-
-    def html(self) -> str:
-        return (
-            '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
-            '<meta name="viewport" content="width=device-width, initial-scale=1">'
-            f"<title>{escape(self._title)}</title></head><body>{self._repr_html_()}</body></html>\n"
-        )
-
-    def _repr_html_(self) -> str:
+    def _sections(self) -> list[str]:
         threshold = self.threshold if self.threshold is not None or not self.model else self.model.threshold
         point = self.result.at(self._picker.best_threshold().threshold if threshold is None else threshold)
         kinds = [kind for kind in PLOTS if kind != "calibration" or self.result.brier_score is not None]
-        parts = [
-            f"<style>{resources.files(__package__).joinpath('style.css').read_text()}</style>",
-            f"<h1>{escape(self._title)}</h1>",
+        return [
             "<h2>The decision</h2>",
             *self._decision(point),
             "<h2>Other operating points</h2>",
@@ -66,9 +52,7 @@ class Report:
             "<h2>The data</h2>",
             *self._data(),
         ]
-        return f'<main class="imbal-spark">{"".join(parts)}</main>'
 
-    @property
     def _title(self) -> str:
         return f"Finding the rows where {self.result.label_col} is {show(self.result.pos_label)}"
 

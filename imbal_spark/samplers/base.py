@@ -4,9 +4,10 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, NoReturn
 
 import numpy as np
+from pyspark.ml import Estimator
 from pyspark.sql import DataFrame
 
 from imbal_spark._html import Tabular
@@ -109,6 +110,15 @@ class BaseSampler(Params, ABC):
             )
         return self._resample(request), plan
 
+    def fit(self, *arguments: object) -> NoReturn:
+        """A sampler fits nothing. A stock Pipeline calls this or `copy`, and so shows the message."""
+        raise ParameterError(
+            f"{type(self).__name__} resamples training rows only, which a stock Pipeline cannot do. Use "
+            "imbal_spark.ml.Pipeline, or call fit_resample."
+        )
+
+    copy = fit
+
     def _request(self, df: DataFrame, pin: bool) -> Request:
         table = Table.of(df)
         label = table.find(self.label_col, "label_col")
@@ -140,6 +150,10 @@ class BaseSampler(Params, ABC):
     @abstractmethod
     def _resample(self, request: Request) -> DataFrame:
         """The method's own step."""
+
+
+# Otherwise a stock Pipeline would refuse a sampler without saying what to do.
+Estimator.register(BaseSampler)  # type: ignore[type-abstract]
 
 
 @dataclass(frozen=True, kw_only=True)

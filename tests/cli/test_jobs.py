@@ -11,9 +11,9 @@ import pytest
 import yaml
 
 from imbal_spark.cli import config
+from imbal_spark.cli.data_output import DataOutput
 from imbal_spark.cli.jobs import JOBS
 from imbal_spark.cli.main import main
-from imbal_spark.cli.output import DataOutputSettings
 
 ROOT = Path(__file__).parents[2]
 
@@ -108,7 +108,7 @@ def test_an_output_is_replaced_only_when_asked_and_only_by_a_whole_one(job, fail
     assert "--overwrite" in failure(*command)
     with monkeypatch.context() as patch:
         patch.setattr(
-            DataOutputSettings, "write", lambda _, df, path: df.selectExpr("int(raise_error('full'))").write.save(path)
+            DataOutput, "write", lambda _, df, path: df.selectExpr("int(raise_error('full'))").write.save(path)
         )
         assert "full" in failure(*command, "--overwrite")
     assert [path.name for path in tmp_path.rglob("*")] == ["out", "old.txt"]
@@ -158,4 +158,5 @@ def test_a_model_is_not_overwritten_by_another_job_and_delta_is_not_read_as_parq
     for folder in ("model/manifest", "_delta_log"):
         (tmp_path / folder).mkdir(parents=True)
     assert "holds a model" in failure("evaluate", "--input", source, "--output", tmp_path, "--overwrite")
-    assert "Delta table" in failure("profile", "--input", tmp_path)
+    assert "Delta table" in failure("profile", "--input", tmp_path, "--input-format", "parquet")
+    assert 'not have the format "delta"' in failure("profile", "--input", tmp_path)

@@ -4,6 +4,8 @@ import os
 import pandas as pd
 import pytest
 
+import imbal_spark as im
+
 FAST = ["--estimator", "DecisionTreeClassifier", "--estimator-params", "{max_depth: 3}", "--n-estimators", "3"]
 
 
@@ -63,3 +65,30 @@ def test_what_can_be_checked_is_checked_before_training(failure, payments, tmp_p
     monkeypatch.setattr("imbal_spark.models.base.Classifier.fit", None)
     assert message in failure("train", "--input", payments, "--output", tmp_path / "run", *flags.split())
     assert not os.listdir(tmp_path)
+
+
+def test_a_run_is_logged_to_mlflow(job, spark, payments, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
+    client = pytest.importorskip("mlflow").MlflowClient()
+    client.create_experiment("fraud", artifact_location=str(tmp_path / "artifacts"))
+    result = job("train", "--input", payments, "--output", tmp_path / "run", "--mlflow-experiment", "fraud", *FAST)
+    run = client.get_run(result["mlflow_run_id"])
+    assert (run.info.status, run.data.params["method"], run.data.params["n_estimators"]) == (
+        "FINISHED",
+        "self-paced",
+        "3",
+    )
+    assert (run.data.metrics["roc_auc"], run.data.metrics["test_f1"]) == (result["roc_auc"], result["test"]["f1"])
+    assert {each.path for each in client.list_artifacts(run.info.run_id)} == {"metrics.json", "model", "report.html"}
+    assert im.load_model(spark, f"{run.info.artifact_uri}/model").threshold == result["threshold"]
+
+
+def test_compare_leaves_a_verdict_and_a_chart(job, failure, payments, tmp_path):
+    command = ["compare", "--input", payments, "--output", tmp_path / "out", "--n-splits", 3, *FAST]
+    assert "no setting n_estimators" in failure(*command, "--methods", "smote")
+    result = job(*command, "--methods", "easy-ensemble", "--feature-cols", "x")
+    assert json.loads((tmp_path / "out/metrics.json").read_text()) == result
+    assert list(result["methods"]) == ["none", "easy-ensemble"]
+    assert result["roc_auc"] == result["methods"][result["best"]]["roc_auc"]["mean"] > 0.8
+    assert (tmp_path / "out/report.html").read_text().count("<circle") == 12

@@ -12,10 +12,11 @@ if TYPE_CHECKING:
 
 JOBS = {
     "profile": "count the classes, and list the columns with their types and missing values",
-    "resample": "balance a table by under-sampling, over-sampling, EasyEnsemble subsets or SMOTE",
+    "resample": "balance a table by under-sampling, over-sampling, SMOTE or another sampler",
     "evaluate": "measure a table of scores exactly, and find the best threshold",
     "train": "split, fit a model, pick its threshold, and report on untouched rows",
     "score": "add a saved model's probabilities and predictions to a table",
+    "compare": "cross-validate methods beside no resampling, and say which is best",
     "demo": "run the whole flow on generated data",
 }
 

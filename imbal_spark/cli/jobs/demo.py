@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from imbal_spark._params import SEED, Params, param, whole
+from imbal_spark._params import SEED, Params, build, param, whole
 from imbal_spark._spark.pinning import pinned
-from imbal_spark.cli.config import Values, build
+from imbal_spark.cli.config import Values
 from imbal_spark.cli.jobs import Result, Work
 from imbal_spark.cli.jobs.train import Experiment
 from imbal_spark.cli.output import Output, OutputSettings

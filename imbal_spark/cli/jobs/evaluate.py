@@ -4,26 +4,17 @@ from dataclasses import asdict, dataclass
 
 from pyspark.sql import SparkSession
 
-from imbal_spark._params import COLUMN, LABEL, NUMBER, Label, Params, param
+from imbal_spark._params import NUMBER, Params, build, param
 from imbal_spark._text import text_table
-from imbal_spark.cli.config import Values, build
+from imbal_spark.cli.config import Values
 from imbal_spark.cli.input import InputSettings
 from imbal_spark.cli.jobs import Result, Work
 from imbal_spark.cli.output import Output, OutputSettings
 from imbal_spark.cli.session import RunSettings
-from imbal_spark.metrics.evaluation import evaluate
+from imbal_spark.metrics.evaluation import ScoreColumns, evaluate
 from imbal_spark.metrics.operating_point import OperatingPoint
 from imbal_spark.metrics.threshold import ThresholdRule
 from imbal_spark.report.page import Report
-
-
-@dataclass(frozen=True, kw_only=True)
-class Columns(Params):
-    label_col: str = param("label", COLUMN, "the class column; null, NaN and blank mean no label")
-    score_col: str = param("probability", COLUMN, "a number, or an array or ML vector of two probabilities")
-    pos_label: Label | None = param(None, LABEL, "the positive class; by default 1, true, or else the rarer")
-    weight_col: str | None = param(None, COLUMN, "a column of row weights")
-    amount_col: str | None = param(None, COLUMN, "what each positive row is worth, and so costs if it is missed")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,16 +22,16 @@ class Settings(Params):
     threshold: float = param(0.5, NUMBER, "a threshold to report beside the best one")
 
 
-PARAMS = (InputSettings, OutputSettings, Columns, Settings, ThresholdRule, RunSettings)
+PARAMS = (InputSettings, OutputSettings, ScoreColumns, Settings, ThresholdRule, RunSettings)
 
 
 def prepare(values: Values) -> Work:
     source, target = build(InputSettings, values), build(OutputSettings, values)
-    columns, settings, rule = build(Columns, values), build(Settings, values), build(ThresholdRule, values)
+    columns, settings, rule = build(ScoreColumns, values), build(Settings, values), build(ThresholdRule, values)
     rule.check_amounts(columns.amount_col is not None)
 
     def work(spark: SparkSession) -> Result:
-        output = Output.claim(spark, target.output, target.overwrite, [source.path]) if target.output else None
+        output = Output.claim(spark, target.output, target.overwrite, source.paths) if target.output else None
         result = evaluate(source.read(spark, {columns.label_col: "label"}), **asdict(columns))
         best, given = result.best_threshold(**asdict(rule)), result.at(settings.threshold)
         data = result.to_dict() | {

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pyspark.sql import SparkSession
 from pyspark.sql import types as T
 
-from imbal_spark._params import COLUMN, param
+from imbal_spark._params import COLUMN, build, param
 from imbal_spark._spark.groups import check_classes, label_sql
 from imbal_spark._spark.table import Field, Table, is_text, type_name
 from imbal_spark._text import text_table
-from imbal_spark.cli.config import Values, build
+from imbal_spark.cli.config import Values
 from imbal_spark.cli.input import InputSettings
 from imbal_spark.cli.jobs import Result, Work
 from imbal_spark.cli.session import RunSettings

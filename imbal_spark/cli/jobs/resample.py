@@ -5,15 +5,15 @@ from dataclasses import asdict, dataclass
 
 from pyspark.sql import SparkSession
 
-from imbal_spark._params import Params, choice, param
+from imbal_spark._params import Params, build, choice, param
 from imbal_spark._text import count, listing
-from imbal_spark.cli.config import Values, build, required
+from imbal_spark.cli.config import Values, check_settings
+from imbal_spark.cli.data_output import DataOutputSettings
 from imbal_spark.cli.input import InputSettings
 from imbal_spark.cli.jobs import Result, Work
-from imbal_spark.cli.methods import SAMPLERS, check_settings
-from imbal_spark.cli.output import DataOutputSettings, Output
 from imbal_spark.cli.session import RunSettings
 from imbal_spark.errors import ParameterError
+from imbal_spark.samplers.names import SAMPLERS
 
 log = logging.getLogger(__name__)
 
@@ -33,23 +33,22 @@ PARAMS = (InputSettings, DataOutputSettings, Settings, *SAMPLERS.values(), RunSe
 
 def prepare(values: Values) -> Work:
     source, target = build(InputSettings, values), build(DataOutputSettings, values)
-    path = required(target.output, "output")
+    path = target.output or target.output_format
     if (method := values.get("method")) is None:
         raise ParameterError(f"--method is missing. Choose one of {listing(SAMPLERS)}.")
-    check_settings(method, values, {name: [sampler] for name, sampler in SAMPLERS.items()})
+    check_settings([method], values, {name: [sampler] for name, sampler in SAMPLERS.items()})
     sampler = build(SAMPLERS[method], values)
 
     def work(spark: SparkSession) -> Result:
-        output = Output.claim(spark, path, target.overwrite, [source.path])
+        output = target.claim(spark, source.paths)
         df = source.read(spark, {sampler.label_col: "label"})
-        target.check_columns(df)
+        output.check_columns(df)
         resampled, plan = sampler.resample(df)
         rows = sum(plan.after.values()) + plan.unlabelled
         log.info("Writing %s", count(rows))
-        with output.staging() as staged:
-            target.write(resampled, staged)
-        if plan.after != plan.before:
-            log.warning(_REMINDER)
+        with output.written(resampled):
+            if plan.after != plan.before:
+                log.warning(_REMINDER)
         return Result(f"{plan}\n\nWrote {count(rows)} to {path}", {"method": method, "output": path, **asdict(plan)})
 
     return work

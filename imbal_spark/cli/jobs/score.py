@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from pyspark.sql import SparkSession
 
-from imbal_spark._params import COLUMN, FLAG, NUMBER, TEXT, Params, param
+from imbal_spark._params import COLUMN, FLAG, NUMBER, TEXT, Params, build, param
 from imbal_spark._text import count, show
-from imbal_spark.cli.config import Values, build, required
-from imbal_spark.cli.csv_types import Role
+from imbal_spark.cli.config import Values, required
+from imbal_spark.cli.csv.types import Role
+from imbal_spark.cli.data_output import DataOutputSettings
 from imbal_spark.cli.input import InputSettings
 from imbal_spark.cli.jobs import Result, Work
-from imbal_spark.cli.output import DataOutputSettings, Output
 from imbal_spark.cli.session import RunSettings
 from imbal_spark.counts import class_counts
 from imbal_spark.models.model import Model, load_model
@@ -38,19 +38,18 @@ PARAMS = (InputSettings, DataOutputSettings, Settings, RunSettings)
 
 def prepare(values: Values) -> Work:
     source, target, settings = build(InputSettings, values), build(DataOutputSettings, values), build(Settings, values)
-    path, model_path = required(target.output, "output"), required(settings.model, "model")
+    path, model_path = target.output or target.output_format, required(settings.model, "model")
 
     def work(spark: SparkSession) -> Result:
-        output = Output.claim(spark, path, target.overwrite, [source.path, model_path])
+        output = target.claim(spark, [*source.paths, model_path])
         model = load_model(spark, model_path, allow_pickle=settings.allow_pickle)
         model = model if settings.threshold is None else model.with_threshold(settings.threshold)
         df = source.read(spark, dict(_roles(model)))
-        target.check_columns(df)
+        output.check_columns(df)
         scored = model.transform(df, probability_col=settings.probability_col, prediction_col=settings.prediction_col)
         log.info("Scoring")
-        with output.staging() as staged:
-            target.write(scored, staged)
-            counts = class_counts(target.read_back(scored, staged), settings.prediction_col).counts
+        with output.written(scored) as written:
+            counts = class_counts(written, settings.prediction_col).counts
         rows, alerts = sum(counts.values()), counts.get(model.pos_label, 0)
         return Result(
             f"Wrote {count(rows)} to {path}. At the threshold {model.threshold:.6g}, {alerts:,} of them are "
@@ -68,3 +67,5 @@ def _roles(model: Model) -> Iterator[tuple[str, Role]]:
             yield feature.name, "number"
         elif feature.kind == "category" and not all(_TYPED.fullmatch(level) for level in feature.levels if level):
             yield feature.name, "text"
+        else:
+            yield feature.name, "any"

@@ -5,25 +5,25 @@ from dataclasses import asdict, dataclass, replace
 
 from pyspark.sql import DataFrame, SparkSession
 
-from imbal_spark._params import COLUMN, FLAG, Params, choice, param
+from imbal_spark._params import COLUMN, FLAG, Params, build, choice, param
 from imbal_spark._spark.table import OWN, Table
 from imbal_spark._spark.weights import numeric_column, without_class_factors
 from imbal_spark._text import count, text_table
-from imbal_spark.cli.classifiers import METHODS, EstimatorSettings, build_classifier
-from imbal_spark.cli.config import Values, build, required
-from imbal_spark.cli.csv_types import Role
+from imbal_spark.cli.config import Values, check_settings, required
+from imbal_spark.cli.csv.types import Role
 from imbal_spark.cli.input import InputSettings
 from imbal_spark.cli.jobs import Result, Work
 from imbal_spark.cli.jobs.evaluate import side_by_side
-from imbal_spark.cli.methods import check_settings
+from imbal_spark.cli.methods import METHOD_PARAMS, EstimatorSettings, build_classifier
 from imbal_spark.cli.output import Output, OutputSettings
 from imbal_spark.cli.session import RunSettings
 from imbal_spark.cli.splitting import SplitSettings
+from imbal_spark.cli.tracking import Tracker, TrackingSettings
 from imbal_spark.errors import ParameterError, StorageError
 from imbal_spark.metrics.evaluation import Evaluation, evaluate
 from imbal_spark.metrics.threshold import ThresholdRule
 from imbal_spark.models.base import Classifier
-from imbal_spark.models.easy_ensemble import EasyEnsembleClassifier
+from imbal_spark.models.names import METHODS
 from imbal_spark.report.page import Report
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class Settings(Params):
 
 
 _OWN = (InputSettings, OutputSettings, Settings, SplitSettings, EstimatorSettings, ThresholdRule, RunSettings)
-PARAMS = (*_OWN, EasyEnsembleClassifier, *(each for classes in METHODS.values() for each in classes))
+PARAMS = (*_OWN, *METHOD_PARAMS, TrackingSettings)
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,10 @@ class Experiment:
     @classmethod
     def of(cls, values: Values) -> "Experiment":
         settings, splitting, rule = build(Settings, values), build(SplitSettings, values), build(ThresholdRule, values)
-        check_settings(settings.method, values, METHODS, _OWN)
+        check_settings([settings.method], values, METHODS, _OWN)
         rule.check_amounts(settings.amount_col is not None)
-        # The rule has the costs. Later rows lie outside the times that a model has seen, so time is no feature.
-        given = {name: value for name, value in values.items() if name not in ("cost_fp", "cost_fn")}
+        # Later rows lie outside the times that a model has seen, so time is no feature.
+        given = dict(values)
         if splitting.time_col and splitting.time_col not in values.get("feature_cols", ()):
             given["exclude_cols"] = (*values.get("exclude_cols", ()), splitting.time_col)
         classifier = build_classifier(settings.method, given)
@@ -66,7 +66,9 @@ class Experiment:
             )
         return cls(settings, splitting, classifier, rule)
 
-    def run(self, df: DataFrame, test: DataFrame | None, output: Output | None) -> Result:
+    def run(
+        self, df: DataFrame, test: DataFrame | None, output: Output | None, tracker: Tracker | None = None
+    ) -> Result:
         classifier = self.classifier
         for table in (Table.of(rows) for rows in (df, test) if rows is not None):
             table.find(classifier.label_col, "label_col")
@@ -105,28 +107,34 @@ class Experiment:
         ]
         if output:
             settings = asdict(self.splitting) | {"amount_col": self.settings.amount_col} | self.rule.given()
-            report = Report(result, model=model, tuning=tuning, rule=self.rule, splits=counts, settings=settings)
+            report = Report(result, model=model, tuning=tuning, rule=self.rule, splits=counts, settings=settings).html()
             with output.staging() as staged:
                 model.save(f"{staged}/model", allow_pickle=self.settings.allow_pickle)
                 if not output.files.exists(f"{staged}/model/manifest"):
                     raise StorageError(
                         f"The Spark server and this machine do not share {output}. Use a path that both see."
                     )
-                output.write_results(staged, data, report.html())
+                output.write_results(staged, data, report)
             summary.append(f"Wrote model/, metrics.json and report.html to {output}")
+            if tracker:
+                data["mlflow_run_id"] = tracker.log(data, report, str(output))
+                summary.append(f"Logged the MLflow run {data['mlflow_run_id']}")
         return Result("\n\n".join(summary), data)
 
 
 def prepare(values: Values) -> Work:
     source, target, experiment = build(InputSettings, values), build(OutputSettings, values), Experiment.of(values)
     path, test_input = required(target.output, "output"), experiment.splitting.test_input
+    tracker = build(TrackingSettings, values).open()
 
     def work(spark: SparkSession) -> Result:
-        output = Output.claim(spark, path, target.overwrite, [source.path, *filter(None, [test_input])], has_model=True)
+        output = Output.claim(
+            spark, path, target.overwrite, [*source.paths, *filter(None, [test_input])], has_model=True
+        )
         label: dict[str, Role] = {experiment.classifier.label_col: "label"}
         df = source.read(spark, label)
         roles: dict[str, Role] = {name: "text" if kind == "string" else "number" for name, kind in df.dtypes}
         test = replace(source, input=test_input).read(spark, roles | label) if test_input else None
-        return experiment.run(df, test, output)
+        return experiment.run(df, test, output, tracker)
 
     return work

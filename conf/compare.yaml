@@ -1,0 +1,73 @@
+# imbal-spark compare --config conf/compare.yaml
+# Each key is also a flag (label_col is --label-col), which overrides this file.
+
+input: data/payments.parquet  # a file, a folder, a pattern with wildcards, or table:NAME
+# input_format: csv         # any Spark format; by default the files tell
+# input_options: {}         # options of Spark's reader
+output: out/comparison      # a folder for metrics.json and report.html; without it the result is only printed
+# overwrite: false          # replace an output that exists, once the new one is whole
+
+label_col: fraud            # rows without a label are left out
+# pos_label: 1              # by default 1, true, or else the rarer class
+# id_col: payment_id        # never a feature
+# weight_col: weight        # how much a row counts, in training and in the figures
+# amount_col: amount        # what each positive row is worth
+# feature_cols: [amount, age]  # by default every usable column
+# exclude_cols: [comment]
+# categorical_cols: [postcode] # codes that look like numbers
+
+# n_splits: 5               # folds: in turn one is reported on, one picks the threshold, and the others train
+# group_col: customer       # keep each group in one fold
+# random_state: 0
+
+# Any methods of train. The baseline, no resampling with a tuned threshold, always runs
+methods: [class-weight, random-under, smote, easy-ensemble, balance-cascade, self-paced]
+# estimator: RandomForestClassifier  # any of scikit-learn's; by default histogram boosting
+# estimator_params: {max_depth: 8}
+# n_estimators: 10          # the members of an ensemble
+# k_bins: 10                # for self-paced
+# learning_rate: 0.3        # for rusboost
+# voting: soft              # for easy-ensemble: soft or hard
+
+# For the methods of resample, as in resample.yaml
+# sampling_strategy: auto
+# skip_classes: []
+# strata: []
+# replacement: false
+# k_neighbors: 5
+# neighbors: exact
+# standardize: false
+# provenance: false
+# class_weight: balanced
+# cost_matrix: {0: {1: 1}, 1: {0: 20}}
+# output_col: sample_weight
+
+# What the threshold is best by: f1, fbeta, precision, recall, specificity, accuracy,
+# balanced_accuracy, g_mean, mcc or cost
+metric: f1
+# beta: 2                   # for fbeta
+
+# Limits on the threshold
+# min_recall: 0.8
+# min_precision: 0.5
+# max_alert_rate: 0.01
+# max_alerts: 500
+
+# For the metric cost
+# cost_fp: 1                # a false alarm
+# cost_fn: 20               # a miss; with amount_col, a factor on its amount
+# cost_alert: 5             # reviewing an alert, right or wrong
+
+# For a CSV input that leaves something open
+# sep: ";"                  # by default it is found
+# encoding: gbk             # by default utf-8
+# header: false             # the columns are then _c0, _c1, ...
+# column_names: [age, fraud]  # for a file without a header
+# skip_rows: 0              # lines above the header that are not recognised as a title
+# decimal: ","              # for numbers such as 1,234
+# date_order: dmy           # dmy or mdy for dates such as 01/02/2024, or text to keep them
+
+# master: local[4]          # where Spark runs, or sc://host for Spark Connect; not under spark-submit
+# scratch: /tmp/imbal       # a folder for temporary copies, instead of the executors' memory
+# json: false               # print the result as JSON
+# verbose: false            # show the log of Spark, and tracebacks

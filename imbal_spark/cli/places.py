@@ -1,0 +1,41 @@
+"""What a job needs of the places that it reads and writes, be they paths or tables."""
+
+from abc import ABC, abstractmethod
+
+TABLE = "table:"
+
+
+class Places(ABC):
+    can_rename = True
+
+    @abstractmethod
+    def resolve(self, path: str) -> str:
+        """The one spelling of a place: absolute, and without links."""
+
+    @abstractmethod
+    def matches(self, pattern: str) -> list[str]:
+        """The places that a name with wildcards stands for."""
+
+    @abstractmethod
+    def exists(self, path: str) -> bool: ...
+
+    @abstractmethod
+    def rename(self, source: str, target: str) -> None: ...
+
+    @abstractmethod
+    def delete(self, path: str) -> None: ...
+
+    @abstractmethod
+    def aside(self, path: str, state: str) -> str:
+        """A place beside this one, which readers pass over."""
+
+    @abstractmethod
+    def holdings(self, path: str) -> list[str]:
+        """Other paths at which its data lies."""
+
+    @abstractmethod
+    def own_format(self, path: str) -> str | None:
+        """The format that the place itself records."""
+
+    @abstractmethod
+    def check_writable(self, path: str, in_place: bool) -> None: ...

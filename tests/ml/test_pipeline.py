@@ -1,0 +1,116 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pyspark import ml as stock
+from pyspark.ml.classification import DecisionTreeClassifier, LogisticRegression
+from pyspark.ml.feature import VectorAssembler
+from pyspark.ml.tuning import CrossValidator, CrossValidatorModel, ParamGridBuilder
+from sklearn import linear_model, metrics, pipeline, preprocessing
+
+import imbal_spark as im
+from imbal_spark.ml import Evaluator, Pipeline, as_stage
+from imbal_spark.ml.plain import from_plain, to_plain
+from tests.support import bag
+
+FEATURES = list("abcdef")
+LINEAR = pipeline.make_pipeline(preprocessing.StandardScaler(), linear_model.LogisticRegression(C=0.5))
+
+
+@pytest.fixture(scope="module")
+def noise(spark, stored):
+    """Labels that nothing predicts."""
+    values = pd.DataFrame(np.random.default_rng(0).normal(size=(1500, 6)), columns=FEATURES)
+    return stored(spark.createDataFrame(values.assign(label=(values.index % 10 == 0).astype(int))).coalesce(1))
+
+
+def assembler():
+    return VectorAssembler(inputCols=FEATURES, outputCol="features")
+
+
+@pytest.mark.caches
+def test_smote_in_a_cross_validator_does_not_leak_and_all_of_it_is_saved(noise, tmp_path, caplog):
+    smote = as_stage(im.SMOTE())
+    validator = CrossValidator(
+        estimator=Pipeline(stages=[smote, assembler(), DecisionTreeClassifier(maxDepth=10)]),
+        estimatorParamMaps=ParamGridBuilder().addGrid(smote.k_neighbors, [1, 3]).build(),
+        evaluator=Evaluator(metric="roc_auc"),
+        numFolds=2,
+        foldCol="part",
+    )
+    validator.save(str(tmp_path / "validator"))
+    with caplog.at_level("INFO", "imbal_spark"):
+        folded = im.add_fold_column(noise, n_splits=2, fold_col="part")
+        CrossValidator.load(str(tmp_path / "validator")).fit(folded).save(str(tmp_path / "fitted"))
+    fitted = CrossValidatorModel.load(str(tmp_path / "fitted"))
+    assert fitted.avgMetrics == pytest.approx([0.5, 0.5], abs=0.07)
+    assert fitted.avgMetrics[0] != fitted.avgMetrics[1]
+    assert type(fitted.bestModel) is stock.PipelineModel
+    assert fitted.transform(noise.drop("label")).count() == 1500
+    assert "Finding 3 neighbours" in caplog.text
+    assert '"part"' not in caplog.text
+
+
+def test_a_loaded_pipeline_still_resamples_in_fit(noise, tmp_path):
+    sampler, path = im.SMOTE(sampling_strategy={1: 1350}), str(tmp_path / "pipeline")
+    for stages in ([im.RandomUnderSampler()], [assembler(), sampler, LogisticRegression(regParam=1e6)]):
+        Pipeline(stages=stages).write().overwrite().save(path)
+    loaded = Pipeline.load(path)
+    assert loaded.getStages()[1].settings() == sampler
+    scored = loaded.fit(noise).transform(noise)
+    corrected = im.correct_prior(scored, original_prior=0.1).first()
+    assert (corrected.probability[1], corrected.corrected_probability) == pytest.approx((0.5, 0.1), abs=1e-3)
+
+
+def test_our_classifier_takes_the_samplers_before_it_and_stays_calibrated(noise, tmp_path):
+    classifier = as_stage(im.ResampledClassifier(estimator=LINEAR))
+    for _ in range(2):
+        classifier.write().overwrite().save(str(tmp_path / "stage"))
+    classifier = type(classifier).load(str(tmp_path / "stage"))
+    fitted = Pipeline(stages=[im.ClassWeighter(), classifier]).fit(noise, {classifier.feature_cols: ["a", "b"]})
+    fitted.save(str(tmp_path / "model"))
+    loaded = stock.PipelineModel.load(str(tmp_path / "model"))
+    model = loaded.stages[0].to_model()
+    assert model.feature_cols == ["a", "b"]
+    assert "ClassWeighter" in model.summary["settings"]["sampler"][0]
+    assert bag(loaded.transform(noise)) == bag(fitted.transform(noise))
+    assert loaded.transform(noise).groupBy().avg("probability").first()[0] == pytest.approx(0.1, abs=0.01)
+
+
+def test_a_sampler_in_the_wrong_place_says_where_it_belongs(noise):
+    for sampler in (im.SMOTE(), as_stage(im.SMOTE())):
+        learner = LogisticRegression()
+        for settings in ({}, {learner.maxIter: 1}):
+            with pytest.raises(im.ParameterError, match=r"imbal_spark\.ml\.Pipeline"):
+                stock.Pipeline(stages=[assembler(), sampler, learner]).fit(noise, settings)
+    with pytest.raises(im.ParameterError, match="before the estimator"):
+        Pipeline(stages=[assembler(), im.SMOTE()]).fit(noise)
+    with pytest.raises(im.ParameterError, match="calibrate on resampled rows"):
+        Pipeline(stages=[im.SMOTE(), im.EasyEnsembleClassifier()]).fit(noise)
+
+
+def test_the_evaluator_equals_scikit_learn(noise):
+    scored = noise.selectExpr(
+        "label", "round(1 / (1 + exp(a - label)), 2) AS probability", "double(b < label) AS prediction"
+    )
+    y, score, predicted = scored.toPandas().to_numpy().T
+    precision, recall, _ = metrics.precision_recall_curve(y, score)
+    for settings, expected in [
+        ({}, metrics.average_precision_score(y, score)),
+        ({"metric": "f1"}, metrics.f1_score(y, predicted)),
+        ({"metric": "mcc", "threshold": 0.6}, metrics.matthews_corrcoef(y, score >= 0.6)),
+        ({"metric": "precision", "threshold": "best", "min_recall": 0.8}, precision[recall >= 0.8].max()),
+    ]:
+        assert Evaluator(**settings).evaluate(scored) == pytest.approx(expected, abs=1e-9)
+    assert not Evaluator(metric="brier_score").isLargerBetter()
+    with pytest.raises(im.ParameterError, match='threshold="best"'):
+        Evaluator(metric="precision", min_recall=0.8)
+
+
+def test_settings_are_saved_as_plain_data_and_build_nothing_foreign():
+    classifier = im.ResampledClassifier(sampler=im.ClassWeighter(cost_matrix={0: {1: 2}}), estimator=LINEAR)
+    assert repr(from_plain(to_plain(classifier))) == repr(classifier)
+    with pytest.raises(im.ParameterError, match="cannot be saved"):
+        to_plain(im.SMOTE(sampling_strategy=lambda counts: counts))
+    for name in ("subprocess.Popen", "sklearn.base.clone"):
+        with pytest.raises(im.StorageError, match="not known"):
+            from_plain({"class": name, "settings": {}})
