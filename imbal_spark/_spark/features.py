@@ -22,7 +22,7 @@ FeatureKind = Literal["number", "array", "vector", "category"]
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid|guid|key|index|idx|no|nr|number)$|^id[\W_]|^_c0$|^Unnamed: 0$)|[a-z](Id|ID)$"
 )
-_NUMBER = r"^\s*[-+]?(\d[\d,]*\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$"
+_NUMBER = r"^[\s(\p{Sc}]*[-+]?\p{Sc}?(\d[\d,]*\.?\d*|\.\d+)([eE][-+]?\d+)?[\s)%\p{Sc}]*$"
 _CODE = r"^\s*(0\d+|\d{19,})\s*$"
 _NEAR_UNIQUE = 0.8
 """Distinct values are estimated, to about 3%."""

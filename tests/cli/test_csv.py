@@ -88,10 +88,10 @@ def read(spark, path, **settings):
 @pytest.mark.parametrize(
     ("text", "settings"),
     [
-        ("n;x;day;at;label\n1.200;1.234,5;31.01.2024;01.02.2024 15:04;yes\n3;-0,25;1.2.2024;;no\nNA;?;N/A;;no", {}),
+        ("n;x;day;at;label\n1.200;1.234,5;31.01.2024;01.02.2024 15:04;yes\n3;-0,25;1.2.2024;;no\nNA;#DIV/0!;?;;no", {}),
         ('n,x,day,at,label\n"1,200","1,234.5",1/31/2024,2/1/2024 3:04 PM,yes\n3,-.25,2/1/2024,,no\n,,,,no', {}),
         (
-            "n|x|day|at|label\n1200|1 234,5|31-Jan-24|2024/02/01 15:04|yes\n3|-2,5E-1|01-Feb-24||no\n||||no",
+            "n|x|day|at|label\n1200|1 234,5|31-Jan-24|2024/02/01 15:04|yes\n3|\u22122,5E-1|01-Feb-24||no\n||||no",
             {"date_order": "dmy", "encoding": "utf-16"},
         ),
     ],

@@ -90,6 +90,7 @@ def test_names_may_be_numbers_blank_repeated_or_a_class():
         ("x,label\n1,1,a\n2,2,b\n", "Line 2 .* 3 cells"),
         ('x,label\n1,"a\n2,b\n', "Line 2 .* malformed"),
         ('x,label\n1,"a\n2,"b\n', "Line 2 .* malformed"),
+        ("x,label\n1,a\0\n", "Line 2 .* --encoding"),
         ("x label\n1 a\n", "--sep"),
     ],
 )

@@ -11,7 +11,7 @@ from imbal_spark.errors import DataError
 _OTHER = {".": ",", ",": "."}
 _THIN = r"\u00a0\u202f\u2019\x27"
 # A leading zero, a 19th digit or the plus of a telephone number marks a code, which stays text.
-_SIGN = r"(?!\+\d{7})[-+]?"
+_SIGN = r"(?!\+\d{7})[-+\u2212]?"
 _SHORT = r"(0|[1-9]\d{0,14})"
 
 
@@ -51,9 +51,7 @@ def decimal_mark(fits: Mapping[str, Set[str]], sep: str) -> str:
 
 
 def read(text: Column, forms: Set[str], mark: str) -> Column | None:
-    if "BIGINT" in forms:
-        return text.cast("bigint")
-    if f"real{mark}" not in forms:
+    if not forms & {"BIGINT", f"real{mark}"}:
         return None
-    plain = F.translate(text, f"{mark}{_OTHER[mark]} \u00a0\u202f\u2019'", ".")
-    return plain.cast("bigint" if f"whole{mark}" in forms else "double")
+    plain = F.translate(text, f"\u2212{mark}{_OTHER[mark]} \u00a0\u202f\u2019'", "-.")
+    return plain.cast("bigint" if forms & {"BIGINT", f"whole{mark}"} else "double")

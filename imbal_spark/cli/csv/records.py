@@ -37,6 +37,8 @@ def text_lines(batches: Iterable[Sequence[bytes]], encoding: str, file: str) -> 
     for batch in batches:
         try:
             text = rest + decoder.decode(b"\n".join(batch) + b"\n")
+            if "\0" in text:  # as in UTF-16, whose bytes are valid UTF-8 too
+                raise UnicodeDecodeError(encoding, text.encode(), text.encode().index(0), 0, "")
         except UnicodeError as error:
             line = done + 1 + getattr(error, "object", b"")[: getattr(error, "start", 0)].count(b"\n")
             raise DataError(

@@ -21,7 +21,7 @@ Role = Literal["text", "number", "label", "any"]
 
 _DAY = r"\d{4}-\d\d-\d\d"
 _MOMENT = _DAY + r"[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
-_MISSING = r"(?i)^(na|n/a|#n/a|nan|null|\?|)$"
+_MISSING = r"(?i)^(na|n/a|#n/a|#div/0!|#value!|#num!|#ref!|nan|null|\?|)$"
 
 _CAST = {
     "BOOLEAN": r"true|false",
