@@ -38,6 +38,13 @@ methods: [class-weight, random-under, smote, easy-ensemble, balance-cascade, sel
 # neighbors: exact
 # standardize: false
 # provenance: false
+# shrinkage: 1
+# m_neighbors: 10
+# kind: borderline-1
+# n_neighbors: 3
+# kind_sel: all
+# version: 1
+# n_neighbors_ver3: 3
 # class_weight: balanced
 # cost_matrix: {0: {1: 1}, 1: {0: 20}}
 # output_col: sample_weight

@@ -10,7 +10,9 @@ output: out/balanced        # a folder, or table:NAME
 # output_options: {}        # options of Spark's writer
 # overwrite: false          # replace an output that exists, once the new one is whole
 
-method: smote               # random-under, random-over, easy-ensemble, smote or class-weight
+# random-under, random-over, easy-ensemble, smote, borderline-smote, adasyn, tomek-links, enn, near-miss, smote-tomek,
+# smote-enn or class-weight
+method: smote
 label_col: fraud            # rows without a label pass through
 sampling_strategy: auto     # a name, a ratio such as 0.5, or final counts such as {1: 5000}
 # skip_classes: [other]     # classes to leave as they are
@@ -25,15 +27,28 @@ sampling_strategy: auto     # a name, a ratio such as 0.5, or final counts such 
 # n_subsets: 10             # by default as many as the majority fills
 # subset_col: subset        # the name of the added column
 
-# For smote
-k_neighbors: 5
+# For random-over
+# shrinkage: 1              # noise on the copies (ROSE), where 1 is the usual bandwidth
+
+# For the methods that look at features
 # feature_cols: [amount, age]  # by default every usable column
 # exclude_cols: [comment]
 # categorical_cols: [postcode] # codes that look like numbers
 # weight_col: weight        # copied from the base row, and never a feature
-# neighbors: exact          # or partition, for minorities of many millions
 # standardize: false        # measure distances in standard deviations
+
+# For smote and its variants
+k_neighbors: 5
+# neighbors: exact          # or partition, for minorities of many millions
+# m_neighbors: 10           # for borderline-smote: the nearest rows that tell if a row is at the border
+# kind: borderline-1        # or borderline-2, which also goes towards other classes
 # provenance: false         # add synthetic, and with id_col also base_id and neighbor_id
+
+# For adasyn, enn, smote-enn and near-miss
+# n_neighbors: 3            # the nearest rows that judge a row; 5 by default for adasyn
+# kind_sel: all             # for enn: keep a row if all of them share its class, or the mode
+# version: 1                # for near-miss: 1, 2 or 3
+# n_neighbors_ver3: 3       # for version 3: the rows that each minority row puts on the list
 
 # For class-weight, which keeps the rows and adds a weight, times any weight_col
 # class_weight: balanced    # or weights such as {1: 20}

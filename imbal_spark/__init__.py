@@ -32,12 +32,18 @@ if TYPE_CHECKING:
     from imbal_spark.models.sequential import BalanceCascadeClassifier, RUSBoostClassifier, SelfPacedEnsembleClassifier
     from imbal_spark.report.comparison import ComparisonReport
     from imbal_spark.report.page import Report
+    from imbal_spark.samplers.adasyn import ADASYN
     from imbal_spark.samplers.base import SamplingPlan
+    from imbal_spark.samplers.borderline import BorderlineSMOTE
     from imbal_spark.samplers.class_weighter import ClassWeighter
     from imbal_spark.samplers.easy_ensemble import EasyEnsembleSampler
+    from imbal_spark.samplers.edited import EditedNearestNeighbours
+    from imbal_spark.samplers.hybrid import SMOTEENN, SMOTETomek
+    from imbal_spark.samplers.near_miss import NearMiss
     from imbal_spark.samplers.random_over import RandomOverSampler
     from imbal_spark.samplers.random_under import RandomUnderSampler
     from imbal_spark.samplers.smote import SMOTE
+    from imbal_spark.samplers.tomek_links import TomekLinks
     from imbal_spark.split import add_fold_column, train_test_split
 
 _MODULES = {
@@ -69,13 +75,23 @@ _MODULES = {
     "RandomOverSampler": "samplers.random_over",
     "RandomUnderSampler": "samplers.random_under",
     "SMOTE": "samplers.smote",
+    "BorderlineSMOTE": "samplers.borderline",
+    "ADASYN": "samplers.adasyn",
+    "TomekLinks": "samplers.tomek_links",
+    "EditedNearestNeighbours": "samplers.edited",
+    "NearMiss": "samplers.near_miss",
+    "SMOTETomek": "samplers.hybrid",
+    "SMOTEENN": "samplers.hybrid",
     "add_fold_column": "split",
     "train_test_split": "split",
 }
 
 __all__ = [
+    "ADASYN",
     "SMOTE",
+    "SMOTEENN",
     "BalanceCascadeClassifier",
+    "BorderlineSMOTE",
     "ClassCounts",
     "ClassWeighter",
     "ClassificationReport",
@@ -84,10 +100,12 @@ __all__ = [
     "DataError",
     "EasyEnsembleClassifier",
     "EasyEnsembleSampler",
+    "EditedNearestNeighbours",
     "Evaluation",
     "ImbalSparkError",
     "MissingSparkError",
     "Model",
+    "NearMiss",
     "OperatingPoint",
     "ParameterError",
     "RUSBoostClassifier",
@@ -95,9 +113,11 @@ __all__ = [
     "RandomUnderSampler",
     "Report",
     "ResampledClassifier",
+    "SMOTETomek",
     "SamplingPlan",
     "SelfPacedEnsembleClassifier",
     "StorageError",
+    "TomekLinks",
     "UnstableInputError",
     "add_fold_column",
     "class_counts",

@@ -55,6 +55,12 @@ def gathered(pieces: Iterable[T], size_of: Callable[[T], int], enough: int) -> I
         yield held
 
 
+def batched_pairs(pairs: Iterable[tuple[Ints, Ints]], enough: int) -> Iterator[tuple[Ints, Ints]]:
+    for held in gathered(pairs, lambda pair: len(pair[0]), enough):
+        lefts, rights = zip(*held, strict=True)
+        yield np.concatenate(lefts), np.concatenate(rights)
+
+
 def uniform(keys: Ints, counters: Ints, stream: int) -> Floats:
     """A number in [0, 1) for each key and counter, whichever task or batch asks. The mix is SplitMix64's."""
     state = keys.astype(np.uint64)

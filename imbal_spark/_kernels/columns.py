@@ -1,6 +1,7 @@
-"""Feature columns in memory, and how each kind makes a value between two rows."""
+"""Feature columns in memory, and how each kind makes a value between two rows or around one."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from imbal_spark._kernels.arrays import Bools, Floats, Ints
+from imbal_spark._kernels.arrays import Bools, Floats, Ints, expand
 
 _ROWS_AT_ONCE = 1 << 12
+
+Jitter = Callable[[Ints, Ints], Floats]
+"""The noise for values, given the new row and the position of each."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,12 @@ class Numbers:
             np.rint(made, out=made)
         return [made if made.ndim == 1 else list(made)]
 
+    def around(self, base: Ints, jitter: Jitter, limits: tuple[float, float]) -> list[Any]:
+        made = self.values.take(base, axis=0)
+        made += jitter(*np.divmod(np.arange(made.size), made.size // len(base) or 1)).reshape(made.shape)
+        made = np.clip(np.rint(made) if self.whole else made, *limits)
+        return [made if made.ndim == 1 else list(made)]
+
 
 @dataclass(frozen=True)
 class Vectors:
@@ -57,14 +67,23 @@ class Vectors:
         step = self.values[parents.neighbour] - base
         step.data = np.nan_to_num(step.data)
         step.data *= np.repeat(parents.u * ~self.is_null[parents.neighbour], np.diff(step.indptr))
-        made = base + step
+        return self._as_vectors(base + step, parents.base)
+
+    def around(self, base: Ints, jitter: Jitter, limits: tuple[float, float]) -> list[Any]:
+        """Only the stored values of a sparse vector move."""
+        rows, is_dense = self.values[base], ~self.is_sparse[base] & ~self.is_null[base]
+        row, position = expand(np.where(is_dense, rows.shape[1], np.diff(rows.indptr)))
+        position[~is_dense[row]] = rows[~is_dense].indices
+        return self._as_vectors(rows + sparse.csr_matrix((jitter(row, position), (row, position)), rows.shape), base)
+
+    def _as_vectors(self, made: sparse.csr_matrix, base: Ints) -> list[Any]:
         made.sort_indices()
         indices: list[Any] = np.split(made.indices.astype(np.int32), made.indptr[1:-1])
         values: list[Any] = np.split(made.data, made.indptr[1:-1])
-        dense = np.flatnonzero(~self.is_sparse[parents.base] & ~self.is_null[parents.base])
+        dense = np.flatnonzero(~self.is_sparse[base] & ~self.is_null[base])
         for row, full in zip(dense, made[dense].toarray(), strict=True):
             indices[row], values[row] = None, full
-        for row in np.flatnonzero(self.is_null[parents.base]):
+        for row in np.flatnonzero(self.is_null[base]):
             indices[row] = values[row] = None
         return [indices, values]
 
@@ -91,6 +110,9 @@ class Categories:
             winners[start : start + len(seen)] = seen[np.arange(len(seen)), votes.argmax(axis=1)]
         own = self.codes[parents.base]
         return [self.names[np.where((own < 0) | (self.codes[parents.neighbour] < 0), own, winners[back])]]
+
+    def around(self, base: Ints, jitter: Jitter, limits: tuple[float, float]) -> list[Any]:
+        return [self.names[self.codes[base]]]
 
 
 FeatureColumn = Numbers | Vectors | Categories

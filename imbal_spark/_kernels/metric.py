@@ -51,6 +51,20 @@ class Metric:
         )
         return variances / (variances.sum() or 1)
 
+    def deviations(self, column: int, positions: Ints) -> Floats:
+        """The standard deviation at these positions of a numeric column."""
+        part = self.parts[column]
+        assert not isinstance(part, int)
+        used = part.used if isinstance(part, _Sparse) else np.arange(len(part.spread))
+        return _at(used, part.spread, positions, 0)
+
+    @property
+    def numeric_width(self) -> int:
+        return sum(
+            0 if isinstance(part, int) else part.size if isinstance(part, _Sparse) else len(part.fill)
+            for part in self.parts
+        )
+
     def points(self, columns: Sequence[FeatureColumn], rows: int) -> Points:
         dense, thin, codes = [np.empty((rows, 0))], [sparse.csr_matrix((rows, 0))], [np.empty((rows, 0), np.int64)]
         for part, column in zip(self.parts, columns, strict=True):
@@ -64,10 +78,7 @@ class Metric:
                 dense.append(np.where(np.isnan(values), part.fill, values) / self._unit(part))
             elif isinstance(part, _Sparse):
                 given = sparse.csr_matrix(column.values)
-                place = np.searchsorted(part.used, given.indices)
-                unit = np.where(
-                    np.append(part.used, -1)[place] == given.indices, np.append(self._unit(part), 1)[place], 1
-                )
+                unit = _at(part.used, self._unit(part), given.indices, 1)
                 thin.append(
                     sparse.csr_matrix(
                         (np.nan_to_num(given.data) / unit, given.indices, given.indptr), (rows, part.size)
@@ -93,6 +104,11 @@ class Metric:
         # A median of 0 would make the categories count for nothing.
         median = np.median(np.append(spread, np.zeros(min(unused, len(spread) + 1))))
         return float(median or np.median(spread[spread > 0])) ** 2
+
+
+def _at(used: Ints, values: Floats, positions: Ints, otherwise: float) -> Floats:
+    place = np.searchsorted(used, positions)
+    return np.where(np.append(used, -1)[place] == positions, np.append(values, otherwise)[place], otherwise)
 
 
 def _as_matrix(column: Numbers | Vectors) -> Floats:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import cKDTree
 
-from imbal_spark._kernels.arrays import Floats, Ints, starts
+from imbal_spark._kernels.arrays import Bools, Floats, Ints, starts
+from imbal_spark._kernels.boxes import Boxes
 from imbal_spark._kernels.points import Points, without_unused_positions
 from imbal_spark._kernels.tiles import tile_candidates
 
@@ -14,10 +15,11 @@ _TREE_FEATURES = 8
 _CANDIDATES_AT_ONCE = 1 << 19
 
 
-def nearest(queries: Points, reference: Points, k: int) -> tuple[Floats, Ints]:
+def nearest(queries: Points, reference: Points, k: int, farthest: bool = False) -> tuple[Floats, Ints]:
     """Squared distances and rows of each query's k nearest reference rows, nearest first.
 
-    Memory is linear in the rows, whatever the ties. `k` is at most the number of reference rows.
+    For the `farthest` rows the distances are negated. Memory is linear in the rows, whatever the ties.
+    `k` is at most the number of reference rows.
     """
     queries, reference = without_unused_positions(queries, reference)
     original, earlier = queries.copies()
@@ -25,11 +27,9 @@ def nearest(queries: Points, reference: Points, k: int) -> tuple[Floats, Ints]:
     useful = np.flatnonzero(reference.copies()[1] < k)
     queries, reference = queries[distinct], reference[useful]
 
-    is_plain = not reference.sparse.shape[1] and not reference.codes.shape[1]
-    search = _tree_candidates if is_plain and 0 < reference.dense.shape[1] <= _TREE_FEATURES else tile_candidates
     distances, rows = np.full((len(queries), k), np.inf), np.full((len(queries), k), len(reference))
-    for query, row in search(queries, reference, k, _CANDIDATES_AT_ONCE):
-        _merge(distances, rows, query, row, queries.squared_distances(query, reference, row))
+    for query, row in _candidates(queries, reference, k, farthest):
+        _merge(distances, rows, query, row, queries.squared_distances(query, reference, row) * (-1 if farthest else 1))
     back = np.searchsorted(distinct, original)
     return distances[back], useful[rows[back]]
 
@@ -40,9 +40,13 @@ def nearest_others(points: Points, rows: Ints, k: int) -> Ints:
 
 
 def without_self(found: Ints, selves: Ints) -> Ints:
+    return found[_is_other(found, selves)].reshape(len(found), found.shape[1] - 1)
+
+
+def _is_other(found: Ints, selves: Ints) -> Bools:
     drop = found == selves[:, None]
     drop[:, -1] |= ~drop.any(axis=1)  # earlier copies of a row can crowd it out of its own list
-    return found[~drop].reshape(len(found), found.shape[1] - 1)
+    return ~drop
 
 
 @dataclass(frozen=True)
@@ -51,17 +55,31 @@ class Nearest:
 
     distances: Floats
     keys: Ints
+    classes: np.ndarray
 
     @classmethod
     def none(cls, queries: int, k: int) -> "Nearest":
-        return cls(np.full((queries, k), np.inf), np.full((queries, k), -1))
+        return cls(np.full((queries, k), np.inf), np.full((queries, k), -1), np.full((queries, k), -1, np.int16))
 
-    def add(self, queries: Ints, distances: Floats, keys: Ints) -> None:
+    def add(self, queries: Ints, distances: Floats, keys: Ints, classes: np.ndarray | int = 0) -> None:
         """Merge in more rows for some queries."""
-        distances, keys = np.hstack([self.distances[queries], distances]), np.hstack([self.keys[queries], keys])
-        best = np.lexsort((keys, distances))[:, : self.keys.shape[1]]
-        self.distances[queries] = np.take_along_axis(distances, best, axis=1)
-        self.keys[queries] = np.take_along_axis(keys, best, axis=1)
+        more = distances, keys, np.broadcast_to(classes, keys.shape)
+        both = [np.hstack([own[queries], new]) for own, new in zip(vars(self).values(), more, strict=True)]
+        best = np.lexsort((both[1], both[0]))[:, : self.keys.shape[1]]
+        for own, each in zip(vars(self).values(), both, strict=True):
+            own[queries] = np.take_along_axis(each, best, axis=1)
+
+    def merged(self, other: "Nearest") -> "Nearest":
+        self.add(np.arange(len(self.keys)), *vars(other).values())
+        return self
+
+    def without(self, selves: Ints) -> "Nearest":
+        kept, shape = _is_other(self.keys, selves), (len(selves), self.keys.shape[1] - 1)
+        return Nearest(*(each[kept].reshape(shape) for each in vars(self).values()))
+
+    def foreign(self, classes: Ints) -> Bools:
+        """Which places hold a row of another class than the query's."""
+        return (self.classes != classes[:, None]) & (self.keys >= 0)
 
 
 @dataclass(frozen=True)
@@ -92,6 +110,15 @@ class Search:
     def _locate(self) -> tuple[Ints, Ints]:
         sizes = np.array([len(points) for points in self.groups])
         return sizes, np.searchsorted(np.cumsum(sizes), self.queries, side="right")
+
+
+def _candidates(queries: Points, reference: Points, k: int, farthest: bool) -> Iterator[tuple[Ints, Ints]]:
+    is_plain = not reference.sparse.shape[1] and not reference.codes.shape[1]
+    if not farthest and is_plain and 0 < reference.dense.shape[1] <= _TREE_FEATURES:
+        return _tree_candidates(queries, reference, k, _CANDIDATES_AT_ONCE)
+    if not farthest and (boxes := Boxes.if_quicker(queries, reference, k)):
+        return boxes.candidates(_CANDIDATES_AT_ONCE)
+    return tile_candidates(queries, reference, k, _CANDIDATES_AT_ONCE, farthest)
 
 
 def _merge(distances: Floats, rows: Ints, query: Ints, row: Ints, distance: Floats) -> None:

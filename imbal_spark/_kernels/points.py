@@ -1,9 +1,10 @@
 """Rows as the neighbour search sees them, and the one definition of their distance."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, vstack
 
 from imbal_spark._kernels.arrays import Bools, Floats, Ints
 
@@ -22,6 +23,11 @@ class Points:
     @classmethod
     def of(cls, dense: Floats) -> "Points":
         return cls(dense, csr_matrix((len(dense), 0)), np.empty((len(dense), 0), np.int64))
+
+    @classmethod
+    def join(cls, parts: Sequence["Points"]) -> "Points":
+        dense, codes = np.concatenate([each.dense for each in parts]), np.concatenate([each.codes for each in parts])
+        return cls(dense, vstack([each.sparse for each in parts], "csr"), codes, parts[0].penalty)
 
     def __len__(self) -> int:
         return len(self.dense)

@@ -5,13 +5,15 @@ Nothing here depends on how the rows are divided among blocks: draws go by key, 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from functools import reduce
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
 from imbal_spark._kernels.arrays import Bools, Floats, Ints, expand, uniform
 
 T = TypeVar("T")
+B = TypeVar("B")
 
 _UNITS = 2.0**36
 
@@ -38,26 +40,32 @@ class Rows:
         return uniform(self.keys, np.zeros(1, np.int64), stream)
 
 
-class Pool(Protocol):
-    def update(self, change: Callable[[Rows], Rows]) -> None:
+class Pool(Protocol[B]):
+    def update(self, change: Callable[[B], B]) -> None:
         """Replace each block."""
 
-    def gather(self, look: Callable[[Rows], T]) -> list[T]:
+    def gather(self, look: Callable[[B], T]) -> list[T]:
         """A small result from each block."""
+
+    def reduce(self, look: Callable[[B], T], merge: Callable[[T, T], T]) -> T:
+        """One result, merged from those of the blocks in any order."""
 
 
 @dataclass
-class MemoryPool:
-    blocks: list[Rows]
+class MemoryPool(Generic[B]):
+    blocks: list[B]
 
-    def update(self, change: Callable[[Rows], Rows]) -> None:
+    def update(self, change: Callable[[B], B]) -> None:
         self.blocks = [change(block) for block in self.blocks]
 
-    def gather(self, look: Callable[[Rows], T]) -> list[T]:
+    def gather(self, look: Callable[[B], T]) -> list[T]:
         return [look(block) for block in self.blocks]
 
+    def reduce(self, look: Callable[[B], T], merge: Callable[[T, T], T]) -> T:
+        return reduce(merge, map(look, self.blocks))
 
-def totals(pool: Pool, strata: int, measure: Callable[[Rows], tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
+
+def totals(pool: Pool[Rows], strata: int, measure: Callable[[Rows], tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
     """The rows of each stratum, and the sum of a value from 0 to 1. `measure` gives each row's stratum and value."""
 
     def look(rows: Rows) -> Ints:
@@ -70,7 +78,7 @@ def totals(pool: Pool, strata: int, measure: Callable[[Rows], tuple[Ints, Floats
     return counts.astype(np.int64), sums.astype(float) / _UNITS
 
 
-def draw(pool: Pool, stratum_of: Callable[[Rows], Ints], sizes: Ints, wanted: Ints, stream: int) -> Rows:
+def draw(pool: Pool[Rows], stratum_of: Callable[[Rows], Ints], sizes: Ints, wanted: Ints, stream: int) -> Rows:
     """`wanted` random rows of each stratum, whose `sizes` are known. Only a few more than those leave their blocks."""
     share = (wanted + 7 * np.sqrt(wanted) + 20) / np.maximum(sizes, 1)
     rows = Rows.join(pool.gather(lambda block: block[block.random(stream) < share[stratum_of(block)]]))

@@ -18,7 +18,7 @@ _QUANTILE_SAMPLE = 500_000
 class Rounds:
     """A pool, and the means to train members on balanced draws from it. Stratum 0 is always the minority."""
 
-    pool: Pool
+    pool: Pool[Rows]
     fit: Callable[[Rows, int], Member]
     minority_is_positive: bool
     most_rows: int

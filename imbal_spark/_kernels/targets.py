@@ -5,7 +5,7 @@ from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from typing import Any, Literal
 
-from imbal_spark._params import Kind, Label, is_number, is_whole
+from imbal_spark._params import LABELS, Kind, Label, is_number, is_whole
 from imbal_spark._text import count, listing, show
 from imbal_spark.errors import ParameterError
 
@@ -35,6 +35,15 @@ STRATEGY = Kind(
     _is_strategy,
     lambda value: dict(value) if isinstance(value, Mapping) else value,
     _parse_strategy,
+)
+
+
+CLEANING = Kind(
+    f"a list of classes or one of {listing(_NAMES)}, as cleaning has no target count",
+    lambda value: (
+        value in _NAMES if isinstance(value, str) else isinstance(value, list | tuple) and LABELS.accepts(value)
+    ),
+    lambda value: value if isinstance(value, str) else LABELS.convert(value),
 )
 
 
@@ -73,15 +82,18 @@ def target_counts(counts: Counts, strategy: Strategy, direction: Direction) -> C
         strategy = STRATEGY.check("The result of sampling_strategy", strategy(dict(counts)))
     if isinstance(strategy, Mapping):
         return counts | _from_dict(counts, strategy, direction)
-    minority, majority = min(counts, key=counts.__getitem__), max(counts, key=counts.__getitem__)
     if not isinstance(strategy, str):
+        minority, majority = min(counts, key=counts.__getitem__), max(counts, key=counts.__getitem__)
         return counts | _from_ratio(counts, strategy, direction, minority, majority)
-    if strategy == "auto":
-        strategy = "not majority" if direction == "over" else "not minority"
-    named = minority if strategy.endswith("minority") else majority
-    level = counts[majority if direction == "over" else minority]
-    chosen = [label for label in counts if strategy == "all" or (label == named) != strategy.startswith("not")]
-    return counts | dict.fromkeys(chosen, level)
+    level = max(counts.values()) if direction == "over" else min(counts.values())
+    return counts | dict.fromkeys(classes_named(counts, strategy, direction), level)
+
+
+def classes_named(counts: Counts, name: str, direction: Direction) -> list[Label]:
+    if name == "auto":
+        name = "not majority" if direction == "over" else "not minority"
+    named = (min if name.endswith("minority") else max)(counts, key=counts.__getitem__)
+    return [label for label in counts if name == "all" or (label == named) != name.startswith("not")]
 
 
 def _from_dict(counts: Counts, strategy: Mapping[Any, int], direction: Direction) -> Counts:

@@ -19,7 +19,8 @@ from imbal_spark._kernels.arrays import Ints, gathered
 from imbal_spark._kernels.cells import Cells
 from imbal_spark._kernels.metric import Metric
 from imbal_spark._kernels.neighbours import Nearest, nearest, without_self
-from imbal_spark._spark.families import USES, Family, FeatureFrames, Maker
+from imbal_spark._kernels.synthesis import Family
+from imbal_spark._spark.families import USES, FeatureFrames, Maker, made
 from imbal_spark._spark.frames import tasks_for
 from imbal_spark._spark.selection import KEY
 from imbal_spark._spark.udfs import as_pickle, by_group, collect_pickles, portable
@@ -93,8 +94,7 @@ class CellJoin:
         def make(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
             for _, messages in _inboxes(batches):
                 family = self._merge(next(messages) if self.exact else self._search_at_home(messages), messages)
-                for batch in range(maker.batches(family)):
-                    yield pd.DataFrame(maker.make(family, batch), copy=False)
+                yield from made(maker, family)
 
         messages = deliver(df.mapInPandas(portable(self.route), _MESSAGES))
         for step in (ask, answer) if self.exact else ():

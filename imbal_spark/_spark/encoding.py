@@ -19,6 +19,13 @@ from imbal_spark.errors import DataError
 _DOUBLE_DIGITS = 15
 _LARGEST = 1e150
 """Squares of larger values overflow."""
+_MOST: dict[type, float] = {
+    T.ByteType: 127.0,
+    T.ShortType: 32767.0,
+    T.IntegerType: 2.0**31 - 1,
+    T.LongType: 2.0**63 - 1024,
+    T.FloatType: 3.4e38,
+}
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,16 @@ def values_per_row(df: DataFrame, features: Sequence[Feature]) -> int:
 def element_type(feature: Feature) -> T.DataType:
     data_type = feature.field.type
     return data_type.elementType if isinstance(data_type, T.ArrayType) else data_type
+
+
+def value_range(feature: Feature) -> tuple[float, float]:
+    """Doubles between which the feature's type holds all."""
+    data_type = element_type(feature)
+    if isinstance(data_type, T.DecimalType):
+        most = 10.0 ** (data_type.precision - data_type.scale) * (1 - 10.0 ** -min(_DOUBLE_DIGITS, data_type.precision))
+    else:
+        most = _MOST.get(type(data_type), _LARGEST)
+    return -most, most
 
 
 def encoded(features: Sequence[Feature]) -> list[Column]:

@@ -11,29 +11,27 @@ from imbal_spark._kernels.arrays import Floats, Ints, run_starts
 from imbal_spark._kernels.columns import FeatureColumn
 from imbal_spark._kernels.metric import Metric
 from imbal_spark._kernels.points import Points
-from imbal_spark._spark.encoding import decode
+from imbal_spark._kernels.synthesis import Family
+from imbal_spark._spark.encoding import Traits, decode
 from imbal_spark._spark.features import Feature
+from imbal_spark._spark.pinning import changed
 from imbal_spark._spark.selection import GROUP, KEY
 from imbal_spark._spark.table import OWN
 
 USES = f"{OWN}uses"
 
 
-@dataclass(frozen=True)
-class Family:
-    """Base rows and their neighbours. Row i is the base of the new rows from `ends[i - 1]` up to `ends[i]`."""
-
-    columns: Sequence[FeatureColumn]
-    keys: Ints
-    class_of: np.ndarray
-    neighbours: np.ndarray
-    ends: Ints
-
-
 class Maker(Protocol):
     def batches(self, family: Family) -> int: ...
 
     def make(self, family: Family, batch: int) -> Mapping[str, Any]: ...
+
+
+def made(maker: Maker, family: Family) -> Iterator[pd.DataFrame]:
+    return (pd.DataFrame(maker.make(family, batch), copy=False) for batch in range(maker.batches(family)))
+
+
+Inspection = tuple[pd.DataFrame, list[Traits], int]
 
 
 @dataclass(frozen=True)
@@ -59,6 +57,19 @@ class FeatureFrames:
 
     def columns(self, frame: pd.DataFrame) -> list[FeatureColumn]:
         return [decode(feature, frame) for feature in self.features]
+
+    def inspect(self, frame: pd.DataFrame) -> Inspection:
+        """Checks every row."""
+        traits = [Traits.of(*pair) for pair in zip(self.features, self.columns(frame), strict=True)]
+        return self.sample(frame), traits, len(frame)
+
+    def inspected(self, parts: Sequence[Inspection], expected_rows: int) -> tuple[pd.DataFrame, list[Traits]]:
+        """The sample and the traits of all rows."""
+        if sum(rows for _, _, rows in parts) != expected_rows:
+            raise changed()
+        samples, traits, _ = zip(*parts, strict=True)
+        merged = [Traits.merge(feature, each) for feature, *each in zip(self.features, *traits, strict=True)]
+        return self.ordered(pd.concat([sample for sample in samples if len(sample)])), merged
 
     def metrics(self, sample: pd.DataFrame, standardize: bool) -> dict[int, Metric]:
         """One for each class."""

@@ -178,10 +178,13 @@ class Groups:
         return value.isin([label_literal(label, self.label) for label in labels])
 
     def describe(self, table: Table, group: int) -> str:
-        """A stratum of a class, for an error message. One Spark action."""
+        """A class or a stratum of one, for an error message. One Spark action if there are strata."""
+        name = f"Class {show(self.classes[self.class_of[group]])} of {show(self.label.name)}"
+        if not self.strata:
+            return name
         row = table.df.where(f"{self.id_sql} = {self.ids[group]}L").select(*(f.ref for f in self.strata)).take(1)[0]
         values = " and ".join(f"{show(f.name)} = {show(value)}" for f, value in zip(self.strata, row, strict=True))
-        return f"Class {show(self.classes[self.class_of[group]])} of {show(self.label.name)} with {values}"
+        return f"{name} with {values}"
 
     def require_classes(self) -> None:
         check_classes(self.classes, self.unlabelled, self.label)

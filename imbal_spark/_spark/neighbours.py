@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,12 @@ from imbal_spark._kernels.arrays import Ints, expand
 from imbal_spark._kernels.metric import Metric
 from imbal_spark._kernels.neighbours import Search
 from imbal_spark._kernels.quotas import Quotas
+from imbal_spark._kernels.space import LONG_SEARCH
+from imbal_spark._kernels.synthesis import Family
+from imbal_spark._spark.blocks import pack
 from imbal_spark._spark.cell_join import CellJoin
 from imbal_spark._spark.encoding import Traits, encoded, values_per_row
-from imbal_spark._spark.families import USES, Family, FeatureFrames, Maker
+from imbal_spark._spark.families import USES, FeatureFrames, Maker, made
 from imbal_spark._spark.features import Feature
 from imbal_spark._spark.frames import generate, tasks_for, to_pandas
 from imbal_spark._spark.pinning import changed
@@ -31,7 +35,6 @@ CLOSURE_VALUES, CONNECT_CLOSURE_VALUES = 12_000_000, 1_000_000
 """The feature values that may travel in a closure."""
 _SAMPLE_VALUES = 4_000_000
 _CELL_VALUES, _CELL_ROWS, _PARTITION_ROWS = 2_000_000, 100_000, 20_000
-_LONG_SEARCH = 1e11
 _PAIRS_PER_TASK = 2e10
 _QUERIES_PER_TASK = 500_000
 
@@ -49,9 +52,9 @@ class Neighbourhoods:
 
 def find_neighbourhoods(
     selection: Selection,
-    features: Sequence[Feature],
     class_of: Ints,
     new_rows: Ints,
+    features: Sequence[Feature],
     k: int,
     *,
     standardize: bool,
@@ -60,13 +63,13 @@ def find_neighbourhoods(
     """Spread each group's `new_rows` evenly over its rows, and find the neighbours of those that get any.
 
     Few rows are collected, and searched at once in tasks that each get them all. More stay on the executors, in
-    cells, and are searched when the result is read. Both ways give the same rows.
+    cells, and are searched when the result is read. Both ways give the same rows. With `k` 0 nothing is searched.
     """
     spark, sizes = selection.table.df.sparkSession, selection.sizes
     width, rows = values_per_row(selection.table.df, features), int(sizes.sum())
     cell_rows = max(4 * k, min(_CELL_ROWS if exact else _PARTITION_ROWS, _CELL_VALUES // width))
     exact = exact or bool(sizes.max() <= cell_rows)
-    if exact and (pairs := float(sizes @ np.minimum(sizes, new_rows).astype(float))) > _LONG_SEARCH:
+    if k and exact and (pairs := float(sizes @ np.minimum(sizes, new_rows).astype(float))) > LONG_SEARCH:
         log.warning(
             'The exact search among %s compares up to %.2g pairs. neighbors="partition" is far quicker',
             count(rows),
@@ -79,45 +82,42 @@ def find_neighbourhoods(
     each, once_more = divmod(new_rows, sizes)
     log.info("Reading the features of %s", count(rows))
 
-    if exact and rows * width <= (CONNECT_CLOSURE_VALUES if is_connect(spark) else CLOSURE_VALUES):
+    if k and exact and rows * width <= closure_values(spark):
         keyed = selection.keyed()
         frame = frames.ordered(to_pandas(keyed.select(GROUP, KEY, *encoded(features))))
-        _check_sizes(frames.sizes(frame), sizes)
+        if (frames.sizes(frame) != sizes).any():
+            raise changed()
         group, place = expand(sizes)
         metrics = frames.metrics(frames.sample(frame), standardize)
         family = _search_everywhere(
             spark, frames, frame.assign(**{USES: each[group] + (place < once_more[group])}), metrics, k
         )
         traits = [Traits.of(*pair) for pair in zip(features, family.columns, strict=True)]
-        return Neighbourhoods(keyed, rows, traits, metrics, lambda maker, schema: _make(spark, family, maker, schema))
+        return Neighbourhoods(keyed, rows, traits, metrics, partial(_make, spark, family))
 
     keyed = selection.attach(selection.deal(Quotas.take(sizes, once_more), unique_keys=True), **{USES: each})
     narrow = keyed.select(GROUP, KEY, (F.col(USES) + F.col(PART)).alias(USES), *encoded(features))
-    sample, traits = _inspect(narrow, frames, sizes)
+    sample, traits = frames.inspected(collect_pickles(pack(narrow, frames.inspect)), rows)
     metrics = frames.metrics(sample, standardize)
+    if not k:
+        tasks = tasks_for(spark, int(new_rows.sum()))
+        return Neighbourhoods(keyed, rows, traits, metrics, partial(_alone, narrow, frames, tasks))
     join = CellJoin.plan(frames, metrics, sample, sizes, cell_rows, k, exact)
     if not exact:
         log.info("Partitions hold about %.0f%% of the true neighbours", 100 * join.recall(narrow, sample))
-    return Neighbourhoods(keyed, rows, traits, metrics, lambda maker, schema: join.run(narrow, maker, schema))
+    return Neighbourhoods(keyed, rows, traits, metrics, partial(join.run, narrow))
 
 
-def _check_sizes(found: Ints, expected: Ints) -> None:
-    if (found != expected).any():
-        raise changed()
+def closure_values(spark: SparkSession) -> int:
+    return CONNECT_CLOSURE_VALUES if is_connect(spark) else CLOSURE_VALUES
 
 
-def _inspect(df: DataFrame, frames: FeatureFrames, sizes: Ints) -> tuple[pd.DataFrame, list[Traits]]:
-    """Check every row, and bring back the sample. One Spark action."""
-
-    def inspect(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+def _alone(df: DataFrame, frames: FeatureFrames, tasks: int, maker: Maker, schema: T.StructType) -> DataFrame:
+    def make(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         for batch in batches:
-            traits = [Traits.of(*pair) for pair in zip(frames.features, frames.columns(batch), strict=True)]
-            yield as_pickle((frames.sample(batch), traits, len(batch)))
+            yield from made(maker, frames.family(batch, np.empty((len(batch), 0), np.int64)))
 
-    samples, traits, rows = zip(*collect_pickles(df.mapInPandas(portable(inspect), "data binary")), strict=True)
-    _check_sizes(np.sum(rows), sizes.sum())
-    merged = [Traits.merge(feature, each) for feature, *each in zip(frames.features, *traits, strict=True)]
-    return frames.ordered(pd.concat([sample for sample in samples if len(sample)])), merged
+    return df.where(F.col(USES) > 0).repartition(tasks, KEY).mapInPandas(portable(make), schema)
 
 
 def _search_everywhere(

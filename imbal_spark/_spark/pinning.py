@@ -39,6 +39,7 @@ class _Scratch:
 
 
 _scratch: ContextVar[_Scratch | None] = ContextVar("scratch", default=None)
+_vouched: ContextVar[bool] = ContextVar("vouched", default=False)
 
 
 @contextmanager
@@ -57,6 +58,16 @@ def scratch(path: str) -> Iterator[None]:
         folder.release()
 
 
+@contextmanager
+def vouched_for(is_stable: bool) -> Iterator[None]:
+    """Inside the block the caller knows better than the plan, so an input that cannot be copied is used as it is."""
+    token = _vouched.set(is_stable)
+    try:
+        yield
+    finally:
+        _vouched.reset(token)
+
+
 def pinned(df: DataFrame, *, always: bool = False) -> DataFrame:
     """`df`, or a copy if it may read differently each time; or `always`, if it is costly to read and Spark allows.
 
@@ -72,7 +83,7 @@ def pinned(df: DataFrame, *, always: bool = False) -> DataFrame:
     if (copy := _if_allowed(lambda: df.localCheckpoint(eager=False))) is not None:
         copy.count()
         return copy
-    if reason:
+    if reason and not _vouched.get():
         raise UnstableInputError(
             f"The input may differ between reads because of {reason}, and this Spark cannot keep a copy. {_REMEDY}"
         )

@@ -81,6 +81,13 @@ class Selection:
             rows = single.union(self._numbered(rows.join(listed, _HASH, "left_semi"), [GROUP, _HASH], [], _COPY))
         return rows.selectExpr(*self.table.df.columns, GROUP, f"{self._key_sql} AS {KEY}")
 
+    def keyed_sparingly(self) -> DataFrame:
+        """`keyed`, after one Spark action on a large table to find the few rows that must be shuffled."""
+        if self.sizes.sum() <= _FEW_ROWS:
+            return self.keyed()
+        at_the_start = Cuts(np.arange(len(self.sizes)), np.zeros_like(self.sizes), self.sizes)
+        return self.keyed(self._find_keys(at_the_start)[1])
+
     def deal(self, quotas: Quotas, *, unique_keys: bool = False) -> DataFrame:
         """The rows with `PART`, each part getting exactly its quota. One Spark action as a rule; none without a cut.
 

@@ -1,7 +1,7 @@
 """Synthetic rows: features are made in pandas UDFs, and all that pandas could alter is put together in the JVM."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,10 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from imbal_spark._kernels.columns import Categories, FeatureColumn, Vectors
-from imbal_spark._kernels.synthesis import Synthesis
-from imbal_spark._params import Label
+from imbal_spark._kernels.synthesis import Family, Noise
 from imbal_spark._spark.encoding import Traits, element_type
-from imbal_spark._spark.families import Family
 from imbal_spark._spark.features import Feature
-from imbal_spark._spark.groups import label_literal
+from imbal_spark._spark.groups import Groups, label_literal
 from imbal_spark._spark.neighbours import Neighbourhoods
 from imbal_spark._spark.selection import KEY
 from imbal_spark._spark.table import OWN, Field, Table, is_vector
@@ -31,19 +29,22 @@ def synthetic_rows(
     table: Table,
     features: Sequence[Feature],
     parents: Neighbourhoods,
-    *,
-    label: Field,
-    classes: Sequence[Label],
+    groups: Groups,
     id_field: Field | None,
-    with_parent_ids: bool,
+    *,
+    with_parent_ids: bool = False,
+    noise: Noise | None = None,
 ) -> DataFrame:
-    """The new rows, with the columns of `table`, and then `BASE_ID` and `NEIGHBOUR_ID` if asked. Lazy."""
+    """The new rows, with the columns of `table`, and then `BASE_ID` and `NEIGHBOUR_ID` if asked. Lazy.
+
+    They lie between their parents or, given `noise`, around their base rows.
+    """
     values: dict[str, Column] = {}
     made: dict[int, list[T.StructField]] = {}
     from_base, from_neighbour = set(), set()
     for position, (feature, traits) in enumerate(zip(features, parents.traits, strict=True)):
         ref = feature.field.ref
-        if traits.beyond_doubles:
+        if traits.beyond_doubles and not noise:
             values[ref] = _exactly_between(feature)
             from_base.add(ref)
             from_neighbour.add(ref)
@@ -51,10 +52,12 @@ def synthetic_rows(
         values[ref], made[position] = _typed(feature, traits), _carriers(feature)
         if traits.has_gaps:
             from_base.add(ref)
-    values[label.ref] = F.array(*(label_literal(each, label) for each in classes))[F.col(_CLASS)]
+    values[groups.label.ref] = F.array(*(label_literal(each, groups.label) for each in groups.classes))[F.col(_CLASS)]
     for field in table.fields:
         if field is id_field:
             values[field.ref] = F.lit(None).cast(field.type)
+        elif field.role == "synthetic":  # rows that an earlier run marked as real must not pass that mark on
+            values[field.ref] = F.lit(True)
         elif field.ref not in values:
             values[field.ref] = F.col(f"base_{field.ref}")
             from_base.add(field.ref)
@@ -67,7 +70,7 @@ def synthetic_rows(
 
     links = [_BASE] * bool(from_base) + [_NEIGHBOUR, _U] * bool(from_neighbour)
     fields = [field for carriers in made.values() for field in carriers]
-    maker = _Maker(list(made), [field.name for field in fields], links)
+    maker = _Maker(list(made), [field.name for field in fields], links, noise)
     fields += [T.StructField(name, T.DoubleType() if name == _U else T.LongType()) for name in links]
     rows = parents.make(maker, T.StructType([*fields, T.StructField(_CLASS, T.IntegerType())]))
     for side, key, refs in (("base", _BASE, from_base), ("neighbour", _NEIGHBOUR, from_neighbour)):
@@ -86,14 +89,16 @@ class _Maker:
     positions: Sequence[int]
     names: Sequence[str]
     links: Sequence[str]
+    noise: Noise | None
 
     def batches(self, family: Family) -> int:
         return -(-int(family.ends[-1]) // self._batch_rows(family))
 
     def make(self, family: Family, batch: int) -> dict[str, Any]:
-        rows, columns = self._batch_rows(family), [family.columns[position] for position in self.positions]
-        synthesis = Synthesis(columns, family.keys, family.neighbours, family.ends)
-        parents, values = synthesis.make(batch * rows, min(int(family.ends[-1]), (batch + 1) * rows))
+        rows = self._batch_rows(family)
+        stretch = batch * rows, min(int(family.ends[-1]), (batch + 1) * rows)
+        family = replace(family, columns=[family.columns[position] for position in self.positions])
+        parents, values = family.around(*stretch, self.noise) if self.noise else family.between(*stretch)
         linked = {_BASE: family.keys[parents.base], _NEIGHBOUR: family.keys[parents.neighbour], _U: parents.u}
         made = dict(zip(self.names, (part for column in values for part in column), strict=True))
         return made | {name: linked[name] for name in self.links} | {_CLASS: family.class_of[parents.base]}

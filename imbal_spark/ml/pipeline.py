@@ -5,10 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from pyspark import ml
+from pyspark.ml.feature import SQLTransformer
 from pyspark.ml.util import MLReader
+from pyspark.ml.wrapper import JavaTransformer
 from pyspark.sql import DataFrame, SparkSession
 
 from imbal_spark._spark.features import FeatureParams
+from imbal_spark._spark.pinning import vouched_for
+from imbal_spark._spark.plans import instability
 from imbal_spark.errors import ParameterError
 from imbal_spark.ml.declared import Reader
 from imbal_spark.ml.stages import ClassifierStage, SamplerStage, as_stage, without_folds
@@ -36,15 +40,19 @@ class Pipeline(ml.Pipeline):
             raise ParameterError(f"{stage!r} is no stage. Give pyspark.ml stages, and imbal_spark's own objects.")
         learners = [i for i, each in enumerate(stages) if isinstance(each, ml.Estimator) and not _resamples(each)]
         last, fitted = max(learners, default=-1), []
+        if any(map(_resamples, stages[last + 1 :])):
+            raise ParameterError("No stage learns from the sampler's rows. Put it before the estimator.")
+        # In a plan, pyspark.ml's own transformers look like any UDF, though they give the same rows each time.
+        is_stable = instability(dataset) is None
         for position, stage in enumerate(stages):
-            if _resamples(stage):
-                if position > last:
-                    raise ParameterError("No stage learns from the sampler's rows. Put it before the estimator.")
-                dataset = _sampler_for(stage, stages[last], dataset).fit_resample(dataset)
-                continue
-            fitted.append(stage.fit(dataset) if position in learners else stage)
+            with vouched_for(is_stable):
+                if _resamples(stage):
+                    dataset = _sampler_for(stage, stages[last], dataset).fit_resample(dataset)
+                    continue
+                fitted.append(stage.fit(dataset) if position in learners else stage)
             if position < last:
                 dataset = fitted[-1].transform(dataset)
+                is_stable &= isinstance(fitted[-1], JavaTransformer) and not isinstance(fitted[-1], SQLTransformer)
         return ml.PipelineModel(fitted)
 
     @classmethod

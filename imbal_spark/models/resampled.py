@@ -97,6 +97,6 @@ def _for_run(sampler: Any, training: Training, run: int) -> BaseSampler:
             return {label: bound(counts[label], round(rows * kept)) for label, rows in named.items()}
 
         changes["sampling_strategy"] = scaled
-    if hasattr(sampler, "k_neighbors"):
-        changes["k_neighbors"] = min(sampler.k_neighbors, int(min(training.counts.values()) * kept) - 1)
+    if name := getattr(sampler, "k_parameter", None):
+        changes[name] = min(getattr(sampler, name), int(min(training.counts.values()) * kept) - 1)
     return dataclasses.replace(sampler, **changes)

@@ -17,6 +17,7 @@ from imbal_spark._kernels.ensemble import Ensemble, Member
 from imbal_spark._kernels.pool import MemoryPool, Pool, Rows
 from imbal_spark._kernels.rounds import Rounds
 from imbal_spark._kernels.targets import Counts
+from imbal_spark._spark.blocks import SparkPool, pack, unpack
 from imbal_spark._spark.frames import tasks_for
 from imbal_spark._spark.groups import label_literal
 from imbal_spark._spark.hashing import hash_sql, salt
@@ -25,7 +26,6 @@ from imbal_spark._spark.selection import KEY, Selection
 from imbal_spark._spark.table import OWN, Table
 from imbal_spark._spark.udfs import as_pickle, collect_pickles, portable
 from imbal_spark._text import count
-from imbal_spark.models.blocks import SparkPool, pack, unpack
 from imbal_spark.models.member import Recipe
 from imbal_spark.models.training import Training, to_rows
 from imbal_spark.samplers.base import SamplingPlan
@@ -122,7 +122,7 @@ def train_in_rounds(
     blocks = pack(keyed.select(*columns, KEY), lambda frame: to_rows(encoder, frame))
     side, most_rows = training.majority != training.pos_label, training.most_rows
 
-    def run_on(pool: Pool, run: int) -> tuple[int, tuple[Ensemble, int]]:
+    def run_on(pool: Pool[Rows], run: int) -> tuple[int, tuple[Ensemble, int]]:
         pool.update(lambda rows: rows[rows.fold != run])
         rounds = Rounds(pool, recipe.fit, side, most_rows)
         return run, (method(rounds), len(np.unique(np.concatenate(rounds.used))))

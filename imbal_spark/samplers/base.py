@@ -22,6 +22,7 @@ from imbal_spark._kernels.targets import (
     target_counts,
 )
 from imbal_spark._params import COLUMN, COLUMNS, LABELS, SEED, Label, Params, param
+from imbal_spark._spark.features import Feature, FeatureParams
 from imbal_spark._spark.groups import Groups
 from imbal_spark._spark.hashing import salt
 from imbal_spark._spark.pinning import pinned
@@ -54,6 +55,14 @@ class SamplingPlan(Tabular):
 
 
 @dataclass(frozen=True)
+class Outcome:
+    """The result of a method whose counts are known only afterwards."""
+
+    rows: DataFrame
+    counts: Counts
+
+
+@dataclass(frozen=True)
 class Request:
     """A counted input, and the rows that each class should have."""
 
@@ -81,6 +90,11 @@ class Request:
         table = self.table.with_rows(self.table.df.where(groups.in_classes(labels)))
         return replace(self.everything(), table=table, ids=groups.ids[chosen], sizes=groups.sizes[chosen]), chosen
 
+    def growth(self) -> tuple[Selection, Ints, Ints]:
+        """A selection among the classes that grow, and for each of its groups the class and the rows to add."""
+        selection, growing = self.only(self.changing)
+        return selection, self.groups.class_of[growing], self.group_targets[growing] - selection.sizes
+
     def without(self, labels: Sequence[Label]) -> DataFrame:
         return self.table.df.where(~self.groups.in_classes(labels).eqNullSafe(True))
 
@@ -90,8 +104,11 @@ class BaseSampler(Params, ABC):
     label_col: str = param("label", COLUMN, "the class column; null, NaN and blank mean no label")
 
     def plan(self, df: DataFrame) -> SamplingPlan:
-        """The counts that `fit_resample(df)` would give. One Spark action, on the label and strata columns."""
-        return self._plan(self._request(df, pin=False))
+        """The counts that `fit_resample(df)` would give.
+
+        One Spark action, on the label and strata columns; or the whole search, if the counts depend on distances.
+        """
+        return self._plan(self._request(df, pin=False)) if self._counts_tell_the_plan else self.resample(df)[1]
 
     def fit_resample(self, df: DataFrame) -> DataFrame:
         """The resampled rows, as a lazy DataFrame that reads the same every time.
@@ -108,7 +125,8 @@ class BaseSampler(Params, ABC):
             raise ParameterError(
                 f"The result would have {rows:,} rows, above the limit of {MAX_OUTPUT_ROWS:,}. Ask for fewer."
             )
-        return self._resample(request), plan
+        result = self._resample(request)
+        return (result.rows, replace(plan, after=result.counts)) if isinstance(result, Outcome) else (result, plan)
 
     def fit(self, *arguments: object) -> NoReturn:
         """A sampler fits nothing. A stock Pipeline calls this or `copy`, and so shows the message."""
@@ -118,6 +136,10 @@ class BaseSampler(Params, ABC):
         )
 
     copy = fit
+
+    @property
+    def _counts_tell_the_plan(self) -> bool:
+        return True
 
     def _request(self, df: DataFrame, pin: bool) -> Request:
         table = Table.of(df)
@@ -148,7 +170,7 @@ class BaseSampler(Params, ABC):
         return SamplingPlan(request.groups.counts, request.targets, request.groups.unlabelled)
 
     @abstractmethod
-    def _resample(self, request: Request) -> DataFrame:
+    def _resample(self, request: Request) -> DataFrame | Outcome:
         """The method's own step."""
 
 
@@ -178,9 +200,24 @@ class Sampler(BaseSampler):
         return table.find_all(self.strata, "strata"), table.find_optional(self.id_col, "id_col")
 
     def _targets(self, counts: Counts) -> Counts:
-        skipped = {find_class(label, counts, "skip_classes") for label in self.skip_classes}
-        considered = {label: rows for label, rows in counts.items() if label not in skipped}
+        considered = self._considered(counts)
         return counts | (target_counts(considered, self.sampling_strategy, self.direction) if considered else {})
+
+    def _considered(self, counts: Counts) -> Counts:
+        skipped = {find_class(label, counts, "skip_classes") for label in self.skip_classes}
+        return {label: rows for label, rows in counts.items() if label not in skipped}
 
     def _salt(self, rows: int) -> int:
         return salt(self.random_state, self.direction, rows)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureSampler(FeatureParams, Sampler):
+    """A sampler that looks at the features."""
+
+    def _check_columns(self, table: Table) -> None:
+        self.check_feature_columns(table)
+
+    def _features(self, request: Request) -> list[Feature]:
+        groups = request.groups
+        return self.choose_features(request.table, [groups.label, request.id_field, *groups.strata])[0]

@@ -1,16 +1,29 @@
 """The samplers by the names that `compare` and the jobs take."""
 
+from imbal_spark.samplers.adasyn import ADASYN
 from imbal_spark.samplers.base import BaseSampler
+from imbal_spark.samplers.borderline import BorderlineSMOTE
 from imbal_spark.samplers.class_weighter import ClassWeighter
 from imbal_spark.samplers.easy_ensemble import EasyEnsembleSampler
+from imbal_spark.samplers.edited import EditedNearestNeighbours
+from imbal_spark.samplers.hybrid import SMOTEENN, SMOTETomek
+from imbal_spark.samplers.near_miss import NearMiss
 from imbal_spark.samplers.random_over import RandomOverSampler
 from imbal_spark.samplers.random_under import RandomUnderSampler
 from imbal_spark.samplers.smote import SMOTE
+from imbal_spark.samplers.tomek_links import TomekLinks
 
 SAMPLERS: dict[str, type[BaseSampler]] = {
     "random-under": RandomUnderSampler,
     "random-over": RandomOverSampler,
     "easy-ensemble": EasyEnsembleSampler,
     "smote": SMOTE,
+    "borderline-smote": BorderlineSMOTE,
+    "adasyn": ADASYN,
+    "tomek-links": TomekLinks,
+    "enn": EditedNearestNeighbours,
+    "near-miss": NearMiss,
+    "smote-tomek": SMOTETomek,
+    "smote-enn": SMOTEENN,
     "class-weight": ClassWeighter,
 }

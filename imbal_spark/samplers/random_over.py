@@ -1,34 +1,79 @@
-"""Random over-sampling."""
+"""Random over-sampling, plain or smoothed (ROSE; Menardi and Torelli, 2014)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from pyspark.sql import DataFrame
 
 from imbal_spark._kernels.quotas import Quotas
+from imbal_spark._kernels.synthesis import Noise
+from imbal_spark._kernels.targets import find_class
+from imbal_spark._params import AMOUNT, Kind, param
+from imbal_spark._spark.encoding import value_range
 from imbal_spark._spark.frames import repeat
+from imbal_spark._spark.neighbours import find_neighbourhoods
 from imbal_spark._spark.selection import PART
+from imbal_spark._spark.synthetic import synthetic_rows
 from imbal_spark._spark.table import OWN
-from imbal_spark.samplers.base import Request, Sampler
+from imbal_spark._text import listing
+from imbal_spark.errors import ParameterError
+from imbal_spark.samplers.base import FeatureSampler, Request
+
+_SHRINKAGE = Kind(
+    "a number of at least 0, or a dict of one for each class that grows",
+    lambda value: all(map(AMOUNT.accepts, value.values() if isinstance(value, Mapping) else [value])),
+    lambda value: dict(value) if isinstance(value, Mapping) else float(value),
+    lambda text: {label: float(each) for label, each in text.items()} if isinstance(text, Mapping) else float(text),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
-class RandomOverSampler(Sampler):
+class RandomOverSampler(FeatureSampler):
     """Keep every row, and copy the rows of each small class until it has exactly the target size.
 
     Rows are copied evenly: all equally often, and a random choice of them once more. One Spark action, on the small
-    classes, makes that choice.
+    classes, makes that choice. With `shrinkage`, the copies' numeric features get Gaussian noise, `id_col` is null in
+    them, and one more action measures the features.
     """
 
     direction = "over"
+
+    shrinkage: float | Mapping[Any, float] | None = param(
+        None, _SHRINKAGE, "for random-over: noise on the copies, where 1 is the usual bandwidth"
+    )
 
     def _resample(self, request: Request) -> DataFrame:
         table = request.table
         if not request.changing:
             return table.restore(table.df)
-        selection, growing = request.only(request.changing)
-        new = request.group_targets[growing] - selection.sizes
-        each, once_more = divmod(new, selection.sizes)
-        rows = selection.attach(selection.deal(Quotas.take(selection.sizes, once_more)), **{f"{OWN}each": each})
-        rows = rows.selectExpr(*table.refs, f"{OWN}each + {PART} AS {OWN}times")
-        copies = repeat(rows, f"{OWN}times", f"{OWN}index", total=int(new.sum()))
-        return table.restore(table.df.union(copies.select(*table.refs)))
+        factors = self._factors(request)
+        return table.restore(
+            table.df.union(self._smoothed(request, factors) if any(factors.values()) else _copies(request))
+        )
+
+    def _factors(self, request: Request) -> dict[int, float]:
+        """The shrinkage of each class that grows, by its position."""
+        classes = request.groups.classes
+        if not isinstance(self.shrinkage, Mapping):
+            return {classes.index(label): self.shrinkage or 0.0 for label in request.changing}
+        given = {find_class(label, classes, "shrinkage"): each for label, each in self.shrinkage.items()}
+        if missing := [label for label in request.changing if label not in given]:
+            raise ParameterError(f"shrinkage has no value for these classes, which grow: {listing(missing)}. Add them.")
+        return {classes.index(label): given[label] for label in request.changing}
+
+    def _smoothed(self, request: Request, factors: Mapping[int, float]) -> DataFrame:
+        features, groups = self._features(request), request.groups
+        parents = find_neighbourhoods(*request.growth(), features, 0, standardize=False, exact=True)
+        noise = Noise.of(
+            parents.metrics, factors, sum(groups.counts.values()), [value_range(each) for each in features]
+        )
+        return synthetic_rows(request.table, features, parents, groups, request.id_field, noise=noise)
+
+
+def _copies(request: Request) -> DataFrame:
+    selection, _, new = request.growth()
+    each, once_more = divmod(new, selection.sizes)
+    rows = selection.attach(selection.deal(Quotas.take(selection.sizes, once_more)), **{f"{OWN}each": each})
+    rows = rows.selectExpr(*request.table.refs, f"{OWN}each + {PART} AS {OWN}times")
+    return repeat(rows, f"{OWN}times", f"{OWN}index", total=int(new.sum())).select(*request.table.refs)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
-from imbal_spark._kernels import neighbours
+from imbal_spark._kernels import boxes, neighbours
 from imbal_spark._kernels.neighbours import Search, nearest, nearest_others
 from imbal_spark._kernels.points import Points
 from tests.support import brute_force, pairwise
@@ -98,3 +98,27 @@ def test_shares_of_a_search_cover_each_query_once_inside_its_group(jobs):
     queries = np.arange(0, 45, 2)
     search = Search([Points.of(each) for each in groups], queries, 3)
     np.testing.assert_array_equal(np.vstack([search.share(job, jobs) for job in range(jobs)]), expected[queries])
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_skipping_far_boxes_loses_no_neighbour(monkeypatch, shape):
+    for name, value in {"_LEAST_ROWS": 512, "_PAIR_COST": 0, "_CANDIDATE_COST": 0}.items():
+        monkeypatch.setattr(boxes, name, value)
+    values = SHAPES[shape](np.random.default_rng(0), (2051, 12))
+    np.testing.assert_array_equal(everyone(Points.of(values), 5), brute_force(pairwise(values), 5))
+
+
+def test_boxes_are_used_only_where_they_skip_much():
+    values = np.random.default_rng(0).normal(size=(20_000, 12))
+    round_cloud, long_cloud = Points.of(values), Points.of(values * ([1000, 100] + [1] * 10))
+    assert boxes.Boxes.if_quicker(round_cloud, round_cloud, 5) is None
+    assert boxes.Boxes.if_quicker(long_cloud, long_cloud, 5) is not None
+    expected = NearestNeighbors(n_neighbors=5, algorithm="kd_tree").fit(long_cloud.dense).kneighbors()[1]
+    np.testing.assert_array_equal(everyone(long_cloud, 5), expected)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_farthest_rows_equal_brute_force(shape):
+    values = SHAPES[shape](np.random.default_rng(0), (700, 4))
+    distances, _ = nearest(Points.of(values), Points.of(values), 3, farthest=True)
+    np.testing.assert_array_equal(distances, np.sort(-pairwise(values), axis=1)[:, :3])

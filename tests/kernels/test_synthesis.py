@@ -6,7 +6,7 @@ from scipy import sparse
 
 from imbal_spark._kernels.columns import Categories, Numbers, Parents, Vectors
 from imbal_spark._kernels.metric import Metric
-from imbal_spark._kernels.synthesis import Synthesis
+from imbal_spark._kernels.synthesis import Family
 
 
 def to_points(columns, rows, standardize):
@@ -22,9 +22,11 @@ def test_new_rows_do_not_depend_on_where_batches_end(uses, batch):
     random, rows, total = np.random.default_rng(0), len(uses), sum(uses)
     values = random.normal(size=rows)
     neighbours = random.integers(rows, size=(rows, 3))
-    synthesis = Synthesis([Numbers(values, False)], random.integers(2**63, size=rows), neighbours, np.cumsum(uses))
-    parents, [[whole]] = synthesis.make(0, total)
-    pieces = [synthesis.make(start, min(total, start + batch))[1][0][0] for start in range(0, total, batch)]
+    family = Family(
+        [Numbers(values, False)], random.integers(2**63, size=rows), np.zeros(rows), neighbours, np.cumsum(uses)
+    )
+    parents, [[whole]] = family.between(0, total)
+    pieces = [family.between(start, min(total, start + batch))[1][0][0] for start in range(0, total, batch)]
     np.testing.assert_array_equal(np.concatenate(pieces), whole)
     assert np.bincount(parents.base, minlength=rows).tolist() == uses
     assert (neighbours[parents.base] == parents.neighbour[:, None]).any(axis=1).all()

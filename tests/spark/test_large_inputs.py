@@ -85,7 +85,7 @@ def test_partitions_are_exact_in_count_repeatable_and_log_their_recall(spark, mo
 
 
 def test_a_long_exact_search_names_the_other_way(spark, monkeypatch, caplog):
-    monkeypatch.setattr(neighbours, "_LONG_SEARCH", 99)
+    monkeypatch.setattr(neighbours, "LONG_SEARCH", 99)
     im.SMOTE().fit_resample(classes(spark, [40, 10]))
     assert 'among 10 rows compares up to 1e+02 pairs. neighbors="partition"' in caplog.text
 

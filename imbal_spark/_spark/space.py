@@ -1,0 +1,112 @@
+"""All labelled rows as points on the executors, for the methods that look for neighbours across classes."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from imbal_spark._kernels.arrays import Ints
+from imbal_spark._kernels.borders import Bases
+from imbal_spark._kernels.metric import Metric
+from imbal_spark._kernels.space import Space, Spots
+from imbal_spark._spark import neighbours
+from imbal_spark._spark.blocks import SparkPool, pack
+from imbal_spark._spark.encoding import Traits, encoded, values_per_row
+from imbal_spark._spark.families import USES, FeatureFrames, Maker, made
+from imbal_spark._spark.features import Feature
+from imbal_spark._spark.frames import local_frame, spread, tasks_for
+from imbal_spark._spark.hashing import hash_sql
+from imbal_spark._spark.neighbours import Neighbourhoods
+from imbal_spark._spark.pinning import Relay
+from imbal_spark._spark.selection import GROUP, KEY, Selection
+from imbal_spark._spark.table import OWN, Field
+from imbal_spark._spark.udfs import by_group, portable
+
+_BLOCK_VALUES = 8_000_000
+_SAMPLE_VALUES = 1_000_000
+_FAMILY_VALUES = 2_000_000
+_STRATUM, _FAMILY = f"{OWN}stratum", f"{OWN}family"
+
+
+@dataclass(frozen=True)
+class Placed:
+    """`rows` have the `KEY` that their spots in `space` have."""
+
+    space: Space
+    rows: DataFrame
+    frames: FeatureFrames
+    traits: Sequence[Traits]
+    metric: Metric
+    width: int
+
+    def with_keys(self, keys: Ints, *, keep: bool) -> DataFrame:
+        if not len(keys):
+            return self.rows.where(F.lit(not keep))
+        return self.rows.join(
+            local_frame(self.rows.sparkSession, {KEY: keys}), KEY, "left_semi" if keep else "left_anti"
+        )
+
+    def neighbourhoods(self, rows: DataFrame, bases: Bases, uses: Ints) -> Neighbourhoods:
+        """Lazy. Only the bases and their neighbours, which are among `rows`, are shuffled: into bounded families."""
+        spark, frames = rows.sparkSession, self.frames
+        members, tasks = _families(spark, bases.keys[uses > 0], bases.neighbours[uses > 0], uses[uses > 0], self.width)
+        links = [name for name in members.columns if name not in (_FAMILY, KEY, USES)]
+        related = rows.join(local_frame(spark, {name: each.to_numpy() for name, each in members.items()}), KEY, "inner")
+
+        def make(maker: Maker, schema: T.StructType) -> DataFrame:
+            def each_family(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+                for _, pieces in by_group(batches, _FAMILY):
+                    frame = pd.concat(pieces)
+                    near = pd.Index(frame[KEY]).get_indexer(frame[links].to_numpy().ravel()).reshape(len(frame), -1)
+                    yield from made(maker, frames.family(frame, near))
+
+            narrow = related.select(GROUP, *members.columns, *encoded(frames.features))
+            return (
+                narrow.repartition(tasks, _FAMILY)
+                .sortWithinPartitions(_FAMILY)
+                .mapInPandas(portable(each_family), schema)
+            )
+
+        keys = members[KEY].unique()
+        parents = rows.join(local_frame(spark, {KEY: keys}), KEY, "left_semi")
+        return Neighbourhoods(parents, len(keys), self.traits, {0: self.metric}, make)
+
+
+@contextmanager
+def placed(
+    selection: Selection, class_of: Ints, strata: Sequence[Field], features: Sequence[Feature], standardize: bool
+) -> Iterator[Placed]:
+    """One pass turns the rows into points, which are kept for the block where Spark allows."""
+    rows, width = int(selection.sizes.sum()), values_per_row(selection.table.df, features)
+    share = np.full(len(class_of), max(1000, _SAMPLE_VALUES // width) / rows)
+    frames, keyed = FeatureFrames(features, selection.ids, class_of, share), selection.keyed_sparingly()
+    narrow = spread(keyed.select(GROUP, KEY, F.expr(hash_sql(strata)).alias(_STRATUM), *encoded(features)), rows)
+    with closing(Relay()) as relay:
+        pool: SparkPool = SparkPool(relay.keep(pack(narrow, lambda frame: frame, _BLOCK_VALUES // width)), relay)
+        sample, traits = frames.inspected(pool.gather(frames.inspect), rows)
+        metric = Metric.fit(frames.columns(sample), standardize)
+
+        def to_spots(frame: pd.DataFrame) -> Spots:
+            groups, points = frames.group_of(frame), metric.points(frames.columns(frame), len(frame))
+            keys, stratum = frame[KEY].to_numpy(), frame[_STRATUM].to_numpy()
+            return Spots(keys, groups, frames.class_of[groups], stratum, points, np.empty((len(frame), 0)))
+
+        pool.update(to_spots)
+        sizes = np.bincount(class_of, selection.sizes).astype(np.int64)
+        most_rows = max(100, neighbours.closure_values(keyed.sparkSession) // 2 // width)
+        yield Placed(Space(pool, sizes, most_rows), keyed, frames, traits, metric, width)
+
+
+def _families(spark: SparkSession, keys: Ints, near: Ints, uses: Ints, width: int) -> tuple[pd.DataFrame, int]:
+    """Each family's rows: its bases, with their uses and neighbours, and those neighbours. Also the tasks to use."""
+    tasks, k = tasks_for(spark, int(uses.sum())), near.shape[1]
+    load = np.maximum(uses * (4 * tasks / uses.sum()), (k + 1) * width / _FAMILY_VALUES)
+    family = np.cumsum(load).astype(np.int64)
+    own = {_FAMILY: family, KEY: keys, USES: uses} | {f"{OWN}near{place}": near[:, place] for place in range(k)}
+    guests = dict.fromkeys(own, 0) | {_FAMILY: np.repeat(family, k), KEY: near.ravel()}
+    return pd.concat([pd.DataFrame(own), pd.DataFrame(guests)]).drop_duplicates([_FAMILY, KEY]), tasks

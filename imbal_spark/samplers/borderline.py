@@ -1,0 +1,30 @@
+"""Borderline-SMOTE (Han, Wang and Mao, 2005)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from imbal_spark._kernels.borders import in_danger
+from imbal_spark._params import choice, param, whole
+from imbal_spark._spark.features import Feature
+from imbal_spark._spark.neighbours import Neighbourhoods
+from imbal_spark.samplers.base import Request
+from imbal_spark.samplers.interpolating import Interpolator
+
+
+@dataclass(frozen=True, kw_only=True)
+class BorderlineSMOTE(Interpolator):
+    """SMOTE from those rows only whose `m_neighbors` nearest are at least half, but not all, of other classes.
+
+    With "borderline-2" a new row may also lie towards a row of another class, less than half the way.
+
+    Compares the growing classes with all rows. Runs about five Spark actions; the driver holds a bounded batch of
+    those classes, and the keys of the base rows and their neighbours.
+    """
+
+    k_neighbors: int = param(5, whole(1), "how many nearest neighbours a new row may lie towards")
+    m_neighbors: int = param(10, whole(2), "for borderline-smote: how many nearest rows tell if a row is at the border")
+    kind: str = param("borderline-1", choice("borderline-1", "borderline-2"), "borderline-2 goes towards any class")
+
+    def _parents(self, request: Request, features: Sequence[Feature]) -> Neighbourhoods:
+        lack = f"has no borderline rows (other classes being half, but not all, of the {self.m_neighbors} nearest)"
+        return self._at_the_border(request, features, self.m_neighbors, in_danger, self.kind == "borderline-1", lack)

@@ -1,0 +1,60 @@
+"""NearMiss (Mani and Zhang, 2003)."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from imbal_spark._kernels.cleaning import near_miss
+from imbal_spark._params import Kind, is_whole, param, whole
+from imbal_spark._text import count, show
+from imbal_spark.errors import DataError
+from imbal_spark.samplers.base import Outcome, Request, SamplingPlan
+from imbal_spark.samplers.by_distance import DistanceSampler
+
+log = logging.getLogger(__name__)
+
+_VERSION = Kind("1, 2 or 3", lambda value: is_whole(value) and 1 <= value <= 3, int, int)
+
+
+@dataclass(frozen=True, kw_only=True)
+class NearMiss(DistanceSampler):
+    """Keep the rows of each large class by their mean distance to `n_neighbors` rows of the smallest class.
+
+    Version 1 keeps those closest to their nearest, and version 2 those closest to their farthest. Version 3 lists the
+    `n_neighbors_ver3` nearest rows of each minority row, and keeps those of them that are farthest from their nearest;
+    a class ends below its target if the list is shorter.
+
+    Runs about five Spark actions; the driver holds a bounded batch of the minority, and the keys of the kept rows.
+    """
+
+    direction = "under"
+
+    version: int = param(1, _VERSION, "for near-miss: 1, 2 or 3")
+    n_neighbors: int = param(3, whole(1), "how many nearest neighbours judge a row")
+    n_neighbors_ver3: int = param(3, whole(1), "for near-miss 3: how many rows each minority row puts on the list")
+
+    @property
+    def _counts_tell_the_plan(self) -> bool:
+        return self.version < 3
+
+    def _plan(self, request: Request) -> SamplingPlan:
+        label, rows = min(request.groups.counts.items(), key=lambda pair: pair[1])
+        if request.changing and rows < self.n_neighbors:
+            raise DataError(
+                f"The smallest class, {show(label)}, has {count(rows)}, fewer than n_neighbors={self.n_neighbors}. "
+                "Lower n_neighbors, or leave that class's rows out."
+            )
+        return super()._plan(request)
+
+    def _resample(self, request: Request) -> Outcome:
+        groups, labels = request.groups, request.changing
+        if not labels:
+            return Outcome(request.table.restore(request.table.df), groups.counts)
+        classes = [groups.classes.index(label) for label in labels]
+        wanted = (request.group_targets * np.isin(groups.class_of, classes))[groups.class_of >= 0]
+        with self._placed(request, self._features(request)) as rows:
+            kept = near_miss(rows.space, classes, wanted, self.version, self.n_neighbors, self.n_neighbors_ver3)
+        if missing := int(wanted.sum()) - len(kept[0]):
+            log.warning("The list of version 3 is %s short of the targets. Raise n_neighbors_ver3", count(missing))
+        return self._outcome(request, rows, kept, labels, keep=True)
