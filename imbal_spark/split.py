@@ -154,7 +154,7 @@ class _Rows:
         df, ref = self.table.df, self.group_field.ref
         alone = Selection.of_all(self.table.with_rows(df.where(f"{ref} IS NULL")), self.groups.rows, key_salt).keyed()
         rows = df.where(f"{ref} IS NOT NULL").selectExpr("*", f"{hash_sql([self.group_field])} AS {_UNIT}")
-        rows = rows.union(alone.select(*self.table.refs, KEY))
+        rows = rows.union(alone.selectExpr(*self.table.refs, KEY))
         units = Table.of(self._describe_units(rows))
         unit_id, rarest, *likeness = units.fields
         groups = Groups.count(units, rarest, likeness)

@@ -50,9 +50,11 @@ def edited(space: Space, classes: Sequence[int], k: int, by_mode: bool) -> Chose
     return _joined(dropped)
 
 
-def near_miss(space: Space, classes: Sequence[int], wanted: Ints, version: int, k: int, shortlist: int) -> Chosen:
-    """`wanted` rows of each group of `classes`, by their distances to the smallest class (Mani and Zhang, 2003)."""
-    minority, chosen, rows = int(space.sizes.argmin()), of_classes(classes), int(space.sizes[list(classes)].sum())
+def near_miss(
+    space: Space, classes: Sequence[int], minority: int, wanted: Ints, version: int, k: int, shortlist: int
+) -> Chosen:
+    """`wanted` rows of each group of `classes`, by their distances to the minority (Mani and Zhang, 2003)."""
+    chosen, rows = of_classes(classes), int(space.sizes[list(classes)].sum())
     if version == 3:
         searches = (
             space.search(of_classes([minority]), space.sizes[minority], shortlist, of_classes([each]))

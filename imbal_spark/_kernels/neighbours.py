@@ -1,17 +1,21 @@
 """Exact nearest neighbours: a fast search proposes candidates, and float64 distances rank them. Ties go by row."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.spatial import cKDTree
 
 from imbal_spark._kernels.arrays import Bools, Floats, Ints, starts
 from imbal_spark._kernels.boxes import Boxes
+from imbal_spark._kernels.mirrored import LEAST_ROWS, mirrored_candidates, suits
 from imbal_spark._kernels.points import Points, without_unused_positions
 from imbal_spark._kernels.tiles import tile_candidates
 
 _TREE_FEATURES = 8
+_NEARLY_ALL = 0.7
+_MOST_PAIR_JOBS = 8
 _CANDIDATES_AT_ONCE = 1 << 19
 
 
@@ -27,16 +31,29 @@ def nearest(queries: Points, reference: Points, k: int, farthest: bool = False) 
     useful = np.flatnonzero(reference.copies()[1] < k)
     queries, reference = queries[distinct], reference[useful]
 
-    distances, rows = np.full((len(queries), k), np.inf), np.full((len(queries), k), len(reference))
-    for query, row in _candidates(queries, reference, k, farthest):
-        _merge(distances, rows, query, row, queries.squared_distances(query, reference, row) * (-1 if farthest else 1))
+    distances, rows = _ranked(queries, reference, k, _candidates(queries, reference, k, farthest), farthest)
     back = np.searchsorted(distinct, original)
     return distances[back], useful[rows[back]]
 
 
 def nearest_others(points: Points, rows: Ints, k: int) -> Ints:
     """For each of `rows`, its k nearest among the other points."""
+    if is_all_pairs(points, len(rows), k + 1):
+        return without_self(among_themselves(points, k + 1).keys[rows], rows)
     return without_self(nearest(points[rows], points, k + 1)[1], rows)
+
+
+def is_all_pairs(points: Points, queries: int, k: int) -> bool:
+    """Whether nothing is quicker for that many of the points than to compute each pair once."""
+    if queries < _NEARLY_ALL * len(points) or _suits_a_tree(points) or not suits(points, k):
+        return False
+    return (points.copies()[1] == 0).mean() >= _NEARLY_ALL and Boxes.if_quicker(points, points, k) is None
+
+
+def among_themselves(points: Points, k: int, job: int = 0, jobs: int = 1) -> "Nearest":
+    """Each point's k nearest by one job's share of the pairs. Two jobs may name the same row."""
+    distances, rows = _ranked(points, points, k, mirrored_candidates(points, k, _CANDIDATES_AT_ONCE, job, jobs), False)
+    return Nearest(distances, rows, np.zeros(rows.shape, np.int16))
 
 
 def without_self(found: Ints, selves: Ints) -> Ints:
@@ -89,16 +106,26 @@ class Search:
     groups: Sequence[Points]
     queries: Ints
     k: int
+    jobs: int = 1
+    by_pairs: bool = False
 
     def pairs(self) -> float:
         sizes, group = self._locate()
         return float(sizes[group].sum(dtype=float))
 
-    def share(self, job: int, jobs: int) -> Ints:
-        """The answers to one of `jobs` stretches of the queries, which are about equal in work."""
+    def shared(self, jobs: int) -> "Search":
+        """To be shared among that many jobs: by pairs if they are few, as each then answers in part for all rows."""
+        (points, *others), size = self.groups, len(self.groups[0])
+        are_few = not others and 1 < jobs <= min(_MOST_PAIR_JOBS, size // (2 * LEAST_ROWS))
+        return replace(self, jobs=jobs, by_pairs=are_few and is_all_pairs(points, len(self.queries), self.k + 1))
+
+    def share(self, job: int) -> "Ints | Nearest":
+        """One job's part of the answer. Jobs are about equal in work."""
+        if self.by_pairs:
+            return among_themselves(self.groups[0], self.k + 1, job, self.jobs)
         sizes, group = self._locate()
         work = starts(sizes[group].astype(float))
-        mine = (work * (jobs / self.pairs())).astype(np.int64) == job
+        mine = (work * (self.jobs / self.pairs())).astype(np.int64) == job
         names, firsts = np.unique(group[mine], return_index=True)
         offsets = starts(sizes)
         found = [
@@ -107,14 +134,35 @@ class Search:
         ]
         return np.concatenate([np.empty((0, self.k), np.int64), *found])
 
+    def join(self, shares: Sequence[Any]) -> Ints:
+        if not self.by_pairs:
+            return np.concatenate(shares)
+        found = shares[0]
+        for other in shares[1:]:
+            other.distances[(other.keys[:, :, None] == found.keys[:, None, :]).any(axis=2)] = np.inf
+            found.merged(other)
+        return without_self(found.keys[self.queries], self.queries)
+
     def _locate(self) -> tuple[Ints, Ints]:
         sizes = np.array([len(points) for points in self.groups])
         return sizes, np.searchsorted(np.cumsum(sizes), self.queries, side="right")
 
 
+def _suits_a_tree(points: Points) -> bool:
+    return not points.sparse.shape[1] and not points.codes.shape[1] and 0 < points.dense.shape[1] <= _TREE_FEATURES
+
+
+def _ranked(
+    queries: Points, reference: Points, k: int, candidates: Iterator[tuple[Ints, Ints]], farthest: bool
+) -> tuple[Floats, Ints]:
+    distances, rows = np.full((len(queries), k), np.inf), np.full((len(queries), k), len(reference))
+    for query, row in candidates:
+        _merge(distances, rows, query, row, queries.squared_distances(query, reference, row) * (-1 if farthest else 1))
+    return distances, rows
+
+
 def _candidates(queries: Points, reference: Points, k: int, farthest: bool) -> Iterator[tuple[Ints, Ints]]:
-    is_plain = not reference.sparse.shape[1] and not reference.codes.shape[1]
-    if not farthest and is_plain and 0 < reference.dense.shape[1] <= _TREE_FEATURES:
+    if not farthest and _suits_a_tree(reference):
         return _tree_candidates(queries, reference, k, _CANDIDATES_AT_ONCE)
     if not farthest and (boxes := Boxes.if_quicker(queries, reference, k)):
         return boxes.candidates(_CANDIDATES_AT_ONCE)

@@ -16,7 +16,7 @@ from imbal_spark._kernels.points import Points, squared_norms
 
 TILE_ROWS = 512
 _DENSE_CATEGORIES = 48
-_FAR = 1e37
+FAR = 1e37
 
 Scores = NDArray[np.floating[Any]]
 
@@ -89,7 +89,7 @@ def product_of(queries: Points, reference: Points, dtype: type[np.floating[Any]]
     padding = -len(r) % TILE_ROWS
     rows = np.pad(np.concatenate(left, axis=1, dtype=dtype), ((0, padding), (0, 0)))
     rows *= -1 if farthest else 1
-    rows[len(r) :, 0] = _FAR
+    rows[len(r) :, 0] = FAR
     sparse_rows = sparse.hstack(sparse_left, "csr", dtype) * dtype(-1 if farthest else 1)
     sparse_rows.resize((len(rows), sparse_rows.shape[1]))
 

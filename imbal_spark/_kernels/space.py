@@ -15,10 +15,13 @@ from imbal_spark._kernels.neighbours import Nearest, nearest
 from imbal_spark._kernels.points import Points
 from imbal_spark._kernels.pool import Pool
 from imbal_spark._text import count
+from imbal_spark.errors import DataError
 
 log = logging.getLogger(__name__)
 
 LONG_SEARCH = 1e11
+MAX_ROWS = 5_000_000
+"""The driver keeps a few numbers for each row that is searched."""
 _PLACES_AT_ONCE = 1 << 20
 _MARKS = 256
 
@@ -86,6 +89,12 @@ class Space:
     def count(self, chosen: Filter) -> int:
         return sum(self.pool.gather(lambda block: int(chosen(block).sum())))
 
+    def without(self, wanted: int) -> Ints:
+        """The groups in whose stratum no row is of the class `wanted`."""
+        lines = self.pool.gather(lambda block: np.unique([block.groups, block.classes, block.strata], axis=1))
+        groups, classes, strata = np.hstack(lines)
+        return np.unique(groups[~np.isin(strata, strata[classes == wanted])])
+
     def fetch(self, chosen: Filter, rows: int, most: int) -> Iterator[Spots]:
         """The chosen rows, which number `rows`, as disjoint random samples of about `most` rows or fewer."""
         parts = -(-rows // min(most, self.most_rows))
@@ -95,7 +104,8 @@ class Space:
 
     def search(self, chosen: Filter, rows: int, k: int, among: Filter | None = None) -> Iterator[tuple[Spots, Nearest]]:
         """The chosen rows, some at a time, with their k nearest other rows. Two Spark actions each time."""
-        announce(rows, int(self.sizes.sum()))
+        _check_size(rows)
+        _announce(rows, int(self.sizes.sum()))
         for queries in self.fetch(chosen, rows, _PLACES_AT_ONCE // (k + 1)):
             yield queries, self.nearest(queries, k, among)
 
@@ -108,7 +118,8 @@ class Space:
     def measure(self, chosen: Filter, rows: int, classes: Sequence[int], k: int, farthest: bool = False) -> None:
         """Make the chosen rows' state their k least squared distances to rows of `classes`; all else is infinite."""
         others = int(self.sizes[list(classes)].sum())
-        announce(rows, others)
+        _check_size(others)
+        _announce(rows, others)
         for number, reference in enumerate(self.fetch(of_classes(classes), others, self.most_rows)):
             self.pool.update(partial(_measured, chosen, reference, k, farthest, number == 0))
 
@@ -117,6 +128,7 @@ class Space:
 
         Each block first names every so many of its best, which gives a score that enough rows are sure to reach.
         """
+        _check_size(int(wanted.sum()))
         step = wanted // _MARKS + 1
 
         def best(block: Spots) -> tuple[Ints, np.ndarray, Ints]:
@@ -146,10 +158,18 @@ class Space:
         return keys[ranked], groups[ranked]
 
 
-def announce(rows: int, others: int) -> None:
+def _announce(rows: int, others: int) -> None:
     pairs = float(rows) * others
     level = logging.WARNING if pairs > LONG_SEARCH else logging.INFO
     log.log(level, "Comparing %s with %s: up to %.2g pairs", count(rows), f"{others:,}", pairs)
+
+
+def _check_size(rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise DataError(
+            f"This method would search or choose {rows:,} rows, above its limit of {MAX_ROWS:,}. Under-sample first, "
+            'or use SMOTE(neighbors="partition") or a random sampler.'
+        )
 
 
 def _part_of(chosen: Filter, parts: int, part: int, block: Spots) -> Spots:

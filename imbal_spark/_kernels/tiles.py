@@ -4,7 +4,7 @@ Scores are computed in tiles that fit the cache, and only the least of each grou
 least of those gives a limit that no true neighbour's score exceeds. Only groups under the limit are looked at again.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from imbal_spark._kernels.arrays import Bools, Ints, batched_pairs
 from imbal_spark._kernels.points import Points
 from imbal_spark._kernels.product import TILE_ROWS, Product, Scores, product_of
 
-_GROUP = 64
+GROUP = 64
 _TILE_QUERIES = 512
 _QUERIES_AT_ONCE = 1 << 16
 
@@ -21,44 +21,56 @@ def tile_candidates(
     queries: Points, reference: Points, k: int, most: int, farthest: bool
 ) -> Iterator[tuple[Ints, Ints]]:
     """Batches of about `most` pairs (query, row). Every query's k nearest, and all rows tied with them, are there."""
-    group = min(_GROUP, 1 << max(0, (len(reference) // (8 * k)).bit_length() - 1))
+    group = min(GROUP, 1 << max(0, (len(reference) // (8 * k)).bit_length() - 1))
     for start in range(0, len(queries), _QUERIES_AT_ONCE):
         pending = np.arange(start, min(len(queries), start + _QUERIES_AT_ONCE))
         # Where float32 cannot tell many groups apart, float64 looks again.
-        for dtype, crowd in ((np.float32, 4 * k + 8), (np.float64, len(reference) + TILE_ROWS)):
+        for dtype, crowd in ((np.float32, crowd_for(k)), (np.float64, len(reference) + TILE_ROWS)):
             if len(pending):
                 product = product_of(queries[pending], reference, dtype, farthest)
-                crowded = np.zeros(len(pending), bool)
-                for query, row in batched_pairs(_search(product, group, k, crowd, crowded, most), most):
-                    real = row < len(reference)
-                    yield pending[query[real]], row[real]
+                crowded, limits = np.zeros(len(pending), bool), np.empty(len(pending), product.rows.dtype)
+                groups = _promising_groups(product, group, k, crowd, crowded, limits)
+                for query, row in rows_under(product, groups, limits, group, len(reference), most):
+                    yield pending[query], row
                 pending = pending[crowded]
 
 
-def _search(product: Product, size: int, k: int, crowd: int, crowded: Bools, most: int) -> Iterator[tuple[Ints, Ints]]:
-    """Candidates of each query, except those with more than `crowd` groups to look at, which are marked `crowded`."""
-    limits = np.empty(len(crowded), product.rows.dtype)
+def crowd_for(k: int) -> int:
+    return 4 * k + 8
 
-    def promising_groups() -> Iterator[tuple[Ints, Ints]]:
-        for start in range(0, len(limits), _TILE_QUERIES):
-            block = np.arange(start, min(len(limits), start + _TILE_QUERIES))
-            minima = _group_minima(product, block, size)
-            limits[block] = product.limits(block, np.partition(minima, k - 1, axis=1)[:, k - 1])
-            query, group = np.divmod(np.flatnonzero(minima <= limits[block, None]), minima.shape[1])
-            crowded[block] = np.bincount(query, minlength=len(block)) > crowd
-            clear = ~crowded[start + query]
-            yield start + query[clear], group[clear]
-            if crowded[block].mean() > 0.5:  # the others would fare no better
-                crowded[block[-1] + 1 :] = True
-                return
 
-    for queries, groups in batched_pairs(promising_groups(), most):
-        order = np.argsort(groups)
-        names, firsts = np.unique(groups[order], return_index=True)
-        for group, members in zip(names, np.split(queries[order], firsts[1:]), strict=False):
-            under = product.scores(members, slice(group * size, (group + 1) * size)) <= limits[members, None]
-            query, row = np.divmod(np.flatnonzero(under), size)
-            yield members[query], group * size + row
+def rows_under(
+    product: Product, groups: Iterable[tuple[Ints, Ints]], limits: Scores, size: int, rows: int, most: int
+) -> Iterator[tuple[Ints, Ints]]:
+    """From pairs (query, group), batches of the pairs (query, row) whose score is within the query's limit."""
+
+    def by_group() -> Iterator[tuple[Ints, Ints]]:
+        for queries, each in batched_pairs(groups, most):
+            order = np.argsort(each)
+            names, firsts = np.unique(each[order], return_index=True)
+            for group, members in zip(names, np.split(queries[order], firsts[1:]), strict=False):
+                scores = product.scores(members, slice(group * size, min(rows, (group + 1) * size)))
+                query, row = np.divmod(np.flatnonzero(scores <= limits[members, None]), max(1, scores.shape[1]))
+                yield members[query], group * size + row
+
+    return batched_pairs(by_group(), most)
+
+
+def _promising_groups(
+    product: Product, size: int, k: int, crowd: int, crowded: Bools, limits: Scores
+) -> Iterator[tuple[Ints, Ints]]:
+    """Fills in `limits`. A query with more than `crowd` groups to look at gets none, and is marked `crowded`."""
+    for start in range(0, len(limits), _TILE_QUERIES):
+        block = np.arange(start, min(len(limits), start + _TILE_QUERIES))
+        minima = _group_minima(product, block, size)
+        limits[block] = product.limits(block, np.partition(minima, k - 1, axis=1)[:, k - 1])
+        query, group = np.divmod(np.flatnonzero(minima <= limits[block, None]), minima.shape[1])
+        crowded[block] = np.bincount(query, minlength=len(block)) > crowd
+        clear = ~crowded[start + query]
+        yield start + query[clear], group[clear]
+        if crowded[block].mean() > 0.5:  # the others would fare no better
+            crowded[block[-1] + 1 :] = True
+            return
 
 
 def _group_minima(product: Product, queries: Ints, size: int) -> Scores:

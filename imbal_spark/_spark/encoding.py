@@ -86,9 +86,9 @@ def value_range(feature: Feature) -> tuple[float, float]:
     return -most, most
 
 
-def encoded(features: Sequence[Feature]) -> list[Column]:
-    """The columns that `decode` reads."""
-    columns = []
+def encoded(features: Sequence[Feature]) -> list[str | Column]:
+    """The columns that `decode` reads, for `project`."""
+    columns: list[str | Column] = []
     for feature in features:
         ref = feature.field.ref
         if feature.kind == "vector":
@@ -96,12 +96,16 @@ def encoded(features: Sequence[Feature]) -> list[Column]:
             columns += [parts[part].alias(f"{ref}_{part}") for part in ("size", "indices", "values")]
         elif feature.kind == "category":
             is_float = isinstance(feature.field.type, T.FloatType | T.DoubleType)
-            columns.append(F.expr(f"CAST({f'nanvl({ref} + 0, NULL)' if is_float else ref} AS STRING) AS {ref}"))
+            columns.append(f"CAST({f'nanvl({ref} + 0, NULL)' if is_float else ref} AS STRING) AS {ref}")
         else:
-            columns.append(
-                F.expr(f"CAST({ref} AS {'ARRAY<DOUBLE>' if feature.kind == 'array' else 'DOUBLE'}) AS {ref}")
-            )
+            columns.append(f"CAST({ref} AS {'ARRAY<DOUBLE>' if feature.kind == 'array' else 'DOUBLE'}) AS {ref}")
     return columns
+
+
+def as_struct(values: Sequence[str | Column]) -> Column:
+    if all(isinstance(value, str) for value in values):
+        return F.expr(f"struct({', '.join(map(str, values))})")
+    return F.struct(*(F.expr(value) if isinstance(value, str) else value for value in values))
 
 
 def decode(feature: Feature, frame: pd.DataFrame) -> FeatureColumn:

@@ -32,6 +32,18 @@ def spread(df: DataFrame, rows: int) -> DataFrame:
     return df.repartition(parallelism(df.sparkSession)) if _ROWS_PER_TASK // 32 < rows <= _ROWS_PER_TASK else df
 
 
+def project(df: DataFrame, *values: str | Column) -> DataFrame:
+    """`selectExpr` that takes Columns too. Building a Column costs a millisecond, which a wide table cannot afford."""
+    built = {f"{OWN}built{place}": value for place, value in enumerate(values) if not isinstance(value, str)}
+    if not built:
+        return df.selectExpr(*values)  # type: ignore[arg-type]
+    names = iter(df.select(*built.values()).columns)
+    texts = (
+        value if isinstance(value, str) else f"{OWN}built{place} AS {next(names)}" for place, value in enumerate(values)
+    )
+    return df.withColumns(built).selectExpr(*texts)
+
+
 def has_files(spark: SparkSession, path: str) -> bool:
     try:
         return bool(spark.read.format("binaryFile").option("recursiveFileLookup", True).load(path).inputFiles())

@@ -22,7 +22,7 @@ from imbal_spark._spark.cell_join import CellJoin
 from imbal_spark._spark.encoding import Traits, encoded, values_per_row
 from imbal_spark._spark.families import USES, FeatureFrames, Maker, made
 from imbal_spark._spark.features import Feature
-from imbal_spark._spark.frames import generate, tasks_for, to_pandas
+from imbal_spark._spark.frames import generate, project, tasks_for, to_pandas
 from imbal_spark._spark.pinning import changed
 from imbal_spark._spark.selection import GROUP, KEY, PART, Selection
 from imbal_spark._spark.table import is_connect
@@ -35,6 +35,7 @@ CLOSURE_VALUES, CONNECT_CLOSURE_VALUES = 12_000_000, 1_000_000
 """The feature values that may travel in a closure."""
 _SAMPLE_VALUES = 4_000_000
 _CELL_VALUES, _CELL_ROWS, _PARTITION_ROWS = 2_000_000, 100_000, 20_000
+_DRIVER_WORK = 3e9
 _PAIRS_PER_TASK = 2e10
 _QUERIES_PER_TASK = 500_000
 
@@ -84,7 +85,7 @@ def find_neighbourhoods(
 
     if k and exact and rows * width <= closure_values(spark):
         keyed = selection.keyed()
-        frame = frames.ordered(to_pandas(keyed.select(GROUP, KEY, *encoded(features))))
+        frame = frames.ordered(to_pandas(project(keyed, GROUP, KEY, *encoded(features))))
         if (frames.sizes(frame) != sizes).any():
             raise changed()
         group, place = expand(sizes)
@@ -96,7 +97,7 @@ def find_neighbourhoods(
         return Neighbourhoods(keyed, rows, traits, metrics, partial(_make, spark, family))
 
     keyed = selection.attach(selection.deal(Quotas.take(sizes, once_more), unique_keys=True), **{USES: each})
-    narrow = keyed.select(GROUP, KEY, (F.col(USES) + F.col(PART)).alias(USES), *encoded(features))
+    narrow = project(keyed, GROUP, KEY, f"{USES} + {PART} AS {USES}", *encoded(features))
     sample, traits = frames.inspected(collect_pickles(pack(narrow, frames.inspect)), rows)
     metrics = frames.metrics(sample, standardize)
     if not k:
@@ -123,15 +124,19 @@ def _alone(df: DataFrame, frames: FeatureFrames, tasks: int, maker: Maker, schem
 def _search_everywhere(
     spark: SparkSession, frames: FeatureFrames, frame: pd.DataFrame, metrics: dict[int, Metric], k: int
 ) -> Family:
-    """One Spark action. Each task gets all points and a share of the queries."""
+    """One Spark action, unless the search is quicker than that. A task gets all points and some queries."""
     queries = np.flatnonzero(frame[USES])
     search = Search([points for _, _, points in frames.points(frame, metrics)], queries, k)
     log.info("Finding %d neighbours for each of %s", k, count(len(queries)))
-    load = max(search.pairs() / _PAIRS_PER_TASK, len(queries) / _QUERIES_PER_TASK)
-    tasks = min(len(queries), tasks_for(spark, load, 1))
-    shares = generate(spark, tasks, tasks, lambda job: as_pickle((job, search.share(job, tasks))), "data binary")
     neighbours = np.zeros((len(frame), k), np.int32)
-    neighbours[queries] = np.concatenate([found for _, found in sorted(collect_pickles(shares))])
+    if search.pairs() * max(30, search.groups[0].dense.shape[1]) <= _DRIVER_WORK:
+        neighbours[queries] = search.join([search.share(0)])
+    else:
+        load = max(search.pairs() / _PAIRS_PER_TASK, len(queries) / _QUERIES_PER_TASK)
+        tasks = min(len(queries), tasks_for(spark, load, 1))
+        shared = search.shared(tasks)
+        shares = generate(spark, tasks, tasks, lambda job: as_pickle((job, shared.share(job))), "data binary")
+        neighbours[queries] = shared.join([found for _, found in sorted(collect_pickles(shares))])
     return frames.family(frame, neighbours)
 
 

@@ -51,7 +51,7 @@ def runs_python(df: DataFrame) -> bool:
 
 def fold_columns(df: DataFrame) -> list[str]:
     """The column that a CrossValidator cut these rows by."""
-    names = re.findall(r"Fold number must be in range.*? END AS (.+?)#\d+", _explain(df, "extended"))
+    names = re.findall(r"THEN ([^#]+)#\d+L? ELSE [^#]*Fold number must be in range", _explain(df, "extended"))
     return [name for name in df.columns if name in names]
 
 

@@ -37,6 +37,8 @@ _MOST_REPEATED = 250_000
 """Repeated hashes that a plan may list. With more, every row is shuffled to be numbered."""
 _FEW_ROWS = 200_000
 """Up to here, shuffling every row is cheaper than setting the repeated ones apart."""
+_FEW_COLUMNS = 200
+"""Spark takes seconds to compile a hash of many more."""
 _RANK_BLOCK = 100_000
 _GLANCE = 20_000
 
@@ -138,7 +140,8 @@ class Selection:
     def _numbered(self, rows: DataFrame, among: list[str], by: list[str], name: str) -> DataFrame:
         """Number rows from 0. A second hash orders different rows that share an id or, by chance, a hash."""
         window = f"PARTITION BY {', '.join(among)} ORDER BY {', '.join([*by, _TIE])}"
-        tied = rows.selectExpr("*", opaque(hash_sql(self.table.fields, seed=1), _TIE))
+        fields = self.table.fields if self.id_field or self.short else telling_fields(self.table.fields)
+        tied = rows.selectExpr("*", opaque(hash_sql(fields, seed=1), _TIE))
         return tied.selectExpr(*rows.columns, f"CAST(row_number() OVER ({window}) - 1 AS BIGINT) AS {name}")
 
     def _with_short_identity(self, cuts: Cuts) -> "Selection | None":
@@ -147,7 +150,8 @@ class Selection:
         A look at the first rows only saves a pass that would fail, so their order does not affect the result.
         """
         fields = [self.id_field] if self.id_field else telling_fields(self.table.fields)
-        if cuts.sizes.sum() <= _FEW_ROWS or len(fields) in (0, len(self.table.fields)):
+        is_small = cuts.sizes.sum() <= _FEW_ROWS and len(self.table.fields) <= _FEW_COLUMNS
+        if is_small or len(fields) in (0, len(self.table.fields)):
             return None
         short = replace(self, short=fields)
         hashes = to_pandas(short._hashes(cuts).select("hash").limit(_GLANCE))["hash"]

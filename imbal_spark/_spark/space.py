@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,13 +14,14 @@ from pyspark.sql import types as T
 from imbal_spark._kernels.arrays import Ints
 from imbal_spark._kernels.borders import Bases
 from imbal_spark._kernels.metric import Metric
+from imbal_spark._kernels.pool import MemoryPool, Pool
 from imbal_spark._kernels.space import Space, Spots
 from imbal_spark._spark import neighbours
 from imbal_spark._spark.blocks import SparkPool, pack
 from imbal_spark._spark.encoding import Traits, encoded, values_per_row
 from imbal_spark._spark.families import USES, FeatureFrames, Maker, made
 from imbal_spark._spark.features import Feature
-from imbal_spark._spark.frames import local_frame, spread, tasks_for
+from imbal_spark._spark.frames import local_frame, project, spread, tasks_for, to_pandas
 from imbal_spark._spark.hashing import hash_sql
 from imbal_spark._spark.neighbours import Neighbourhoods
 from imbal_spark._spark.pinning import Relay
@@ -27,6 +29,7 @@ from imbal_spark._spark.selection import GROUP, KEY, Selection
 from imbal_spark._spark.table import OWN, Field
 from imbal_spark._spark.udfs import by_group, portable
 
+_DRIVER_ROWS = 20_000
 _BLOCK_VALUES = 8_000_000
 _SAMPLE_VALUES = 1_000_000
 _FAMILY_VALUES = 2_000_000
@@ -65,7 +68,7 @@ class Placed:
                     near = pd.Index(frame[KEY]).get_indexer(frame[links].to_numpy().ravel()).reshape(len(frame), -1)
                     yield from made(maker, frames.family(frame, near))
 
-            narrow = related.select(GROUP, *members.columns, *encoded(frames.features))
+            narrow = project(related, GROUP, *members.columns, *encoded(frames.features))
             return (
                 narrow.repartition(tasks, _FAMILY)
                 .sortWithinPartitions(_FAMILY)
@@ -85,9 +88,13 @@ def placed(
     rows, width = int(selection.sizes.sum()), values_per_row(selection.table.df, features)
     share = np.full(len(class_of), max(1000, _SAMPLE_VALUES // width) / rows)
     frames, keyed = FeatureFrames(features, selection.ids, class_of, share), selection.keyed_sparingly()
-    narrow = spread(keyed.select(GROUP, KEY, F.expr(hash_sql(strata)).alias(_STRATUM), *encoded(features)), rows)
+    narrow = spread(project(keyed, GROUP, KEY, f"{hash_sql(strata)} AS {_STRATUM}", *encoded(features)), rows)
     with closing(Relay()) as relay:
-        pool: SparkPool = SparkPool(relay.keep(pack(narrow, lambda frame: frame, _BLOCK_VALUES // width)), relay)
+        pool: Pool[Any]
+        if rows <= _DRIVER_ROWS and rows * width <= _SAMPLE_VALUES:
+            pool = MemoryPool([to_pandas(narrow)])
+        else:
+            pool = SparkPool(relay.keep(pack(narrow, lambda frame: frame, _BLOCK_VALUES // width)), relay)
         sample, traits = frames.inspected(pool.gather(frames.inspect), rows)
         metric = Metric.fit(frames.columns(sample), standardize)
 

@@ -13,10 +13,11 @@ from imbal_spark._kernels.columns import Categories, FeatureColumn, Vectors
 from imbal_spark._kernels.synthesis import Family, Noise
 from imbal_spark._spark.encoding import Traits, element_type
 from imbal_spark._spark.features import Feature
+from imbal_spark._spark.frames import project
 from imbal_spark._spark.groups import Groups, label_literal
 from imbal_spark._spark.neighbours import Neighbourhoods
 from imbal_spark._spark.selection import KEY
-from imbal_spark._spark.table import OWN, Field, Table, is_vector
+from imbal_spark._spark.table import OWN, Field, Table
 
 BASE_ID, NEIGHBOUR_ID = f"{OWN}base_id", f"{OWN}neighbour_id"
 _CLASS, _BASE, _NEIGHBOUR, _U = f"{OWN}class", f"{OWN}base", f"{OWN}neighbour", f"{OWN}u"
@@ -39,7 +40,7 @@ def synthetic_rows(
 
     They lie between their parents or, given `noise`, around their base rows.
     """
-    values: dict[str, Column] = {}
+    values: dict[str, str | Column] = {}
     made: dict[int, list[T.StructField]] = {}
     from_base, from_neighbour = set(), set()
     for position, (feature, traits) in enumerate(zip(features, parents.traits, strict=True)):
@@ -52,17 +53,18 @@ def synthetic_rows(
         values[ref], made[position] = _typed(feature, traits), _carriers(feature)
         if traits.has_gaps:
             from_base.add(ref)
-    values[groups.label.ref] = F.array(*(label_literal(each, groups.label) for each in groups.classes))[F.col(_CLASS)]
+    labels = F.array(*(label_literal(each, groups.label) for each in groups.classes))
+    values[groups.label.ref] = F.coalesce(labels[F.col(_CLASS)], label_literal(groups.classes[0], groups.label))
     for field in table.fields:
         if field is id_field:
             values[field.ref] = F.lit(None).cast(field.type)
         elif field.role == "synthetic":  # rows that an earlier run marked as real must not pass that mark on
             values[field.ref] = F.lit(True)
         elif field.ref not in values:
-            values[field.ref] = F.col(f"base_{field.ref}")
+            values[field.ref] = f"base_{field.ref}"
             from_base.add(field.ref)
-        elif not field.nullable and not is_vector(field.type):
-            values[field.ref] = F.coalesce(values[field.ref], _zero(field.type))
+        elif not field.nullable and isinstance(values[field.ref], str):
+            values[field.ref] = f"coalesce({values[field.ref]}, {_zero(field.type)})"
     if with_parent_ids and id_field:
         values |= {BASE_ID: F.col(f"base_{id_field.ref}"), NEIGHBOUR_ID: F.col(f"neighbour_{id_field.ref}")}
         from_base.add(id_field.ref)
@@ -79,7 +81,8 @@ def synthetic_rows(
             # Without a hint Spark takes generated rows to be few, and broadcasts them.
             rows = rows.join(source.hint("broadcast" if parents.size <= _BROADCAST_ROWS else "merge"), key, "inner")
     order = [*table.refs, *(name for name in (BASE_ID, NEIGHBOUR_ID) if name in values)]
-    return rows.select(*(values[name].alias(name) for name in order))
+    named = (f"{value} AS {name}" if isinstance(value := values[name], str) else value.alias(name) for name in order)
+    return project(rows, *named)
 
 
 @dataclass(frozen=True)
@@ -122,42 +125,42 @@ def _values_per_row(column: FeatureColumn) -> int:
     return int(np.prod(column.values.shape[1:]))
 
 
-def _zero(data_type: T.DataType) -> Column:
+def _zero(data_type: T.DataType) -> str:
     """A constant for `coalesce` that tells Spark that a value is never null."""
     if isinstance(data_type, T.ArrayType):
-        return F.array(_zero(data_type.elementType))
-    if isinstance(data_type, T.DecimalType):
-        return F.expr(f"CAST({0:.{data_type.scale}f}BD AS {data_type.simpleString()})")
-    return F.lit(0).cast(data_type)
+        return f"array({_zero(data_type.elementType)})"
+    zero = f"{0:.{data_type.scale}f}BD" if isinstance(data_type, T.DecimalType) else "0"
+    return f"CAST({zero} AS {data_type.simpleString()})"
 
 
-def _typed(feature: Feature, traits: Traits) -> Column:
+def _typed(feature: Feature, traits: Traits) -> str | Column:
     """A made value in the feature's own type."""
     field, data_type = feature.field, element_type(feature)
     if feature.kind == "vector":
         return _vector(field, traits.size)
-    base, has_gaps = F.col(f"base_{field.ref}"), traits.has_gaps
+    ref, has_gaps = field.ref, traits.has_gaps
 
-    def scalar(value: Column, own: Column) -> Column:
-        known = value.isNotNull() if feature.kind == "category" else F.nanvl(value, F.lit(None)).isNotNull()
-        return F.when(known, value.cast(data_type)).otherwise(own) if has_gaps else value.cast(data_type)
+    def scalar(value: str, own: str) -> str:
+        known, cast = (
+            value if feature.kind == "category" else f"nanvl({value}, NULL)",
+            f"CAST({value} AS {data_type.simpleString()})",
+        )
+        return f"IF({known} IS NULL, {own}, {cast})" if has_gaps else cast
 
     if feature.kind != "array":
-        return scalar(field.col, base)
+        return scalar(ref, f"base_{ref}")
     if not has_gaps and field.type == T.ArrayType(T.DoubleType()):
-        return field.col
-    return _by_element(field, field.col, base if has_gaps else field.col, scalar)
+        return ref
+    return _by_element(field, ref, f"base_{ref}" if has_gaps else ref, scalar("a", "b"))
 
 
-def _by_element(field: Field, left: Column, right: Column, combine: Any) -> Column:
+def _by_element(field: Field, left: str, right: str, of_a_and_b: str) -> str:
     assert isinstance(field.type, T.ArrayType)
-    if field.type.containsNull:
-        return F.zip_with(left, right, combine)
-    zero = _zero(field.type.elementType)
-    return F.zip_with(left, right, lambda a, b: F.coalesce(combine(a, b), zero))
+    value = of_a_and_b if field.type.containsNull else f"coalesce({of_a_and_b}, {_zero(field.type.elementType)})"
+    return f"zip_with({left}, {right}, (a, b) -> {value})"
 
 
-def _exactly_between(feature: Feature) -> Column:
+def _exactly_between(feature: Feature) -> str:
     """For longs and decimals with more digits than a double has: only the step is a double."""
     field, data_type = feature.field, element_type(feature)
     name, scale = data_type.simpleString(), getattr(data_type, "scale", 0)
@@ -165,12 +168,11 @@ def _exactly_between(feature: Feature) -> Column:
     # Parents at opposite ends of the type's range overflow the step, but not their weighted mean.
     mean = f"try_cast(round((1 - {_U}) * CAST(a AS DOUBLE) + {_U} * CAST(b AS DOUBLE), {scale}) AS {name})"
     moved = f"coalesce(try_cast(try_add(a, {step}) AS {name}), {mean}, a)"
-    between = f"(a, b) -> IF(a IS NULL OR b IS NULL, a, greatest(least(a, b), least(greatest(a, b), {moved})))"
+    between = f"IF(a IS NULL OR b IS NULL, a, greatest(least(a, b), least(greatest(a, b), {moved})))"
     base, neighbour = f"base_{field.ref}", f"neighbour_{field.ref}"
     if feature.kind == "number":
-        return F.expr(f"zip_with(array({base}), array({neighbour}), {between})[0]")
-    values = F.expr(f"zip_with({base}, coalesce({neighbour}, {base}), {between})")
-    return _by_element(field, values, values, lambda value, _: value)
+        return f"zip_with(array({base}), array({neighbour}), (a, b) -> {between})[0]"
+    return _by_element(field, base, f"coalesce({neighbour}, {base})", between)
 
 
 def _vector(field: Field, size: int) -> Column:

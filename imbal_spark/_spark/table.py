@@ -107,9 +107,15 @@ class Table:
         """
         added = added or {}
         new = [
-            value.alias(f"{OWN}{role}", metadata={_ROLE: role, **(metadata or {})}) for role, value in added.values()
+            value.alias(f"{OWN}added_{role}", metadata={_ROLE: role, **(metadata or {})})
+            for role, value in added.values()
         ]
-        return rows.select(*self.refs, *new).toDF(*(field.name for field in self.fields), *added)
+        kept = [*self.refs, *(f"{OWN}added_{role}" for role, _ in added.values())]
+        return (
+            (rows.select("*", *new) if new else rows)
+            .selectExpr(*kept)
+            .toDF(*(field.name for field in self.fields), *added)
+        )
 
     def _like(self, name: str) -> list[Field]:
         return [field for field in self.fields if field.name.lower() == name.lower()]

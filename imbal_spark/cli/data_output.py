@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 from imbal_spark._params import TEXT, param
 from imbal_spark.cli.config import required
 from imbal_spark.cli.csv import writer
-from imbal_spark.cli.formats import FORMAT, OPTIONS, format_by_name, known_to_spark
+from imbal_spark.cli.formats import FORMAT, OPTIONS, format_by_name, known_to_spark, needs_path
 from imbal_spark.cli.output import Output, OutputSettings
 from imbal_spark.cli.places import TABLE
 from imbal_spark.cli.tables import sql_name
@@ -30,7 +30,7 @@ class DataOutputSettings(OutputSettings):
     output_options: Mapping[str, str] | None = param(None, OPTIONS, "options of Spark's writer, such as {sep: ';'}")
 
     def _check_place(self) -> None:
-        if not (self.output_format and self.output_options):  # a database has no path
+        if needs_path(self.output_format, self.output_options):
             required(self.output, "output")
         if self.output is None and self.overwrite:
             raise ParameterError(f"A {self.output_format} output cannot be replaced safely. Leave out --overwrite.")

@@ -35,6 +35,11 @@ def format_by_name(path: str) -> str | None:
     return _ENDINGS.get(PurePosixPath(plain).suffix)
 
 
+def needs_path(name: str | None, options: Mapping[str, str] | None) -> bool:
+    """A database has none: its options say where it is."""
+    return not (name and options) or name in _SPELLINGS or "path" in map(str.lower, options)
+
+
 @contextmanager
 def known_to_spark(name: str | None) -> Iterator[None]:
     try:

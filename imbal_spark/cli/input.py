@@ -12,7 +12,7 @@ from imbal_spark.cli.config import required
 from imbal_spark.cli.csv.reader import CsvSettings
 from imbal_spark.cli.csv.types import Role
 from imbal_spark.cli.files import places_of
-from imbal_spark.cli.formats import FORMAT, OPTIONS, format_by_name, known_to_spark
+from imbal_spark.cli.formats import FORMAT, OPTIONS, format_by_name, known_to_spark, needs_path
 from imbal_spark.cli.places import TABLE
 from imbal_spark.cli.tables import sql_name
 from imbal_spark.errors import StorageError
@@ -38,7 +38,7 @@ class InputSettings(CsvSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not (self.input_format and self.input_options):  # a database has no path
+        if needs_path(self.input_format, self.input_options):
             required(self.input, "input")
 
     @property

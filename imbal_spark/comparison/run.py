@@ -86,7 +86,7 @@ def cross_validate(df: DataFrame, methods: Mapping[str, Classifier], folds: Fold
     for test in range(count):
         tuning, seen = (test + 1) % count, rows.where(F.col(FOLD) != test)
         census = take_census(Table.of(seen), whole_set.label, whole_set.weight)[1]
-        training = replace(whole_set, df=seen, census=census, folds=count - 1, runs=[tuning])
+        training = replace(whole_set, df=seen, census=census, set_aside=1, runs=[tuning])
         held_out = without_class_factors(
             rows.where(F.col(FOLD).isin(test, tuning)), baseline.label_col, baseline.weight_col
         )

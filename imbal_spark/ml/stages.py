@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 from imbal_spark._params import COLUMN, NUMBER, Params, param
 from imbal_spark._spark.features import FeatureParams
 from imbal_spark._spark.plans import fold_columns
+from imbal_spark._spark.table import is_vector
 from imbal_spark.errors import ParameterError
 from imbal_spark.ml.declared import Declared
 from imbal_spark.models.base import Classifier
@@ -30,11 +31,14 @@ def as_stage(method: BaseSampler | Classifier | Model) -> Any:
     raise ParameterError(f"as_stage takes a sampler, a classifier or a model of imbal_spark, not {method!r}.")
 
 
-def without_folds(method: Any, df: DataFrame) -> Any:
-    """CrossValidator drops the metadata that keeps a fold column from being a feature."""
-    if isinstance(method, FeatureParams) and not method.feature_cols:
-        return replace(method, exclude_cols=(*method.exclude_cols, *fold_columns(df)))
-    return method
+def with_features(method: Any, df: DataFrame, vector: str = "features") -> Any:
+    """A method that names no features takes the assembled vector if there is one, as pyspark.ml's estimators do."""
+    if not isinstance(method, FeatureParams) or method.feature_cols:
+        return method
+    if any(field.name == vector and is_vector(field.dataType) for field in df.schema.fields):
+        return replace(method, feature_cols=[vector])
+    # CrossValidator drops the metadata that keeps a fold column from being a feature.
+    return replace(method, exclude_cols=(*method.exclude_cols, *fold_columns(df)))
 
 
 class SamplerStage(Declared, Estimator):
@@ -44,7 +48,7 @@ class SamplerStage(Declared, Estimator):
 
 class ClassifierStage(Declared, Estimator):
     def _fit(self, dataset: DataFrame) -> "ModelStage":
-        return as_stage(without_folds(self.settings(), dataset).fit(dataset))
+        return as_stage(with_features(self.settings(), dataset).fit(dataset))
 
 
 @dataclass(frozen=True, kw_only=True)

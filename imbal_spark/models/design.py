@@ -16,6 +16,7 @@ from imbal_spark._kernels.arrays import Floats
 from imbal_spark._kernels.columns import Categories, Vectors
 from imbal_spark._spark.encoding import decode, encoded
 from imbal_spark._spark.features import Feature, FeatureKind, kind_of
+from imbal_spark._spark.frames import project
 from imbal_spark._spark.table import Table, is_text
 from imbal_spark._text import listing, show
 from imbal_spark.errors import DataError
@@ -93,7 +94,7 @@ class Encoder:
     design: Design
     features: Sequence[Feature]
 
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[str | Column]:
         return encoded(self.features)
 
     def matrix(self, frame: pd.DataFrame) -> Floats:
@@ -132,7 +133,7 @@ def _level(text: str | None, feature: Feature) -> str | None:
 def _categories(df: DataFrame, features: Sequence[Feature]) -> dict[str, tuple[Any, ...]]:
     if not features:
         return {}
-    counted = df.select(F.posexplode(F.array(*encoded(features)))).groupBy("pos", "col").count()
+    counted = project(df, *encoded(features)).selectExpr("posexplode(array(*))").groupBy("pos", "col").count()
     rank = F.row_number().over(Window.partitionBy("pos").orderBy(F.desc("count"), "col"))
     found = sorted(
         counted.select("pos", rank.alias("rank"), "col").where(F.col("rank") <= MAX_CATEGORIES + 1).collect()

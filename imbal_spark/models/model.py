@@ -12,6 +12,7 @@ from scipy.special import expit
 from imbal_spark._kernels.arrays import Floats
 from imbal_spark._kernels.ensemble import Ensemble
 from imbal_spark._params import COLUMN, NUMBER, Label
+from imbal_spark._spark.encoding import as_struct
 from imbal_spark._spark.table import OWN, Table
 from imbal_spark._spark.udfs import CARGO, portable, ship
 from imbal_spark._text import count, show
@@ -70,7 +71,7 @@ class Model:
 
         cargo = [name for name in rows.columns if name == CARGO]
         udf = F.pandas_udf(portable(probability), "double")  # type: ignore[call-overload]
-        features = F.struct(*encoder.columns(), *cargo)
+        features = as_struct([*encoder.columns(), *cargo])
         # Spark moves filters below a deterministic UDF, where they could drop the row that has the cargo. The
         # generator is there for the reasons that `hashing.opaque` gives.
         score = udf.asNondeterministic()(features) if cargo else F.explode(F.array(udf(features)))

@@ -88,7 +88,7 @@ def _for_run(sampler: Any, training: Training, run: int) -> BaseSampler:
     if run == EVERY_FOLD:
         return sampler
     changes: dict[str, Any] = {}
-    kept, strategy = 1 - 1 / training.folds, getattr(sampler, "sampling_strategy", None)
+    kept, strategy = training.share_of_a_run, getattr(sampler, "sampling_strategy", None)
     if isinstance(strategy, Mapping):
         bound = max if sampler.direction == "over" else min
 

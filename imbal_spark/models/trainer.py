@@ -18,7 +18,7 @@ from imbal_spark._kernels.pool import MemoryPool, Pool, Rows
 from imbal_spark._kernels.rounds import Rounds
 from imbal_spark._kernels.targets import Counts
 from imbal_spark._spark.blocks import SparkPool, pack, unpack
-from imbal_spark._spark.frames import tasks_for
+from imbal_spark._spark.frames import project, tasks_for
 from imbal_spark._spark.groups import label_literal
 from imbal_spark._spark.hashing import hash_sql, salt
 from imbal_spark._spark.pinning import Relay
@@ -102,7 +102,8 @@ def _member_rows(training: Training, subsets: Subsets, seed: int) -> tuple[DataF
     # Rows with equal keys are equal in all that a member sees, so their order does not matter.
     encoder, columns = training.block_columns(table, subsets.weight_col)
     seen = hash_sql([*(feature.field for feature in encoder.features), training.label])
-    rows = table.df.select(*columns, F.expr(seen).alias(KEY), subset.alias("subset"), F.explode(shard).alias("shard"))
+    rows = project(table.df, *columns, f"{seen} AS {KEY}", subset.alias("subset"), shard.alias("shard"))
+    rows = rows.withColumn("shard", F.explode("shard"))
     rows = rows.withColumns({KEY: F.xxhash64(KEY, "weight"), "member": F.col("subset") * shards + F.col("shard")})
     rows = rows.drop("subset", "shard").withColumn("run", F.explode(F.lit(list(subsets.runs))))
     return rows.where("run != fold"), shards * subsets.subsets * len(subsets.runs)
@@ -119,7 +120,7 @@ def train_in_rounds(
     table, total = Table.of(training.df), sum(training.counts.values())
     encoder, columns = training.block_columns(table)
     keyed = Selection.of_all(table, total, salt(recipe.seed, "rounds", total)).keyed()
-    blocks = pack(keyed.select(*columns, KEY), lambda frame: to_rows(encoder, frame))
+    blocks = pack(project(keyed, *columns, KEY), lambda frame: to_rows(encoder, frame))
     side, most_rows = training.majority != training.pos_label, training.most_rows
 
     def run_on(pool: Pool[Rows], run: int) -> tuple[int, tuple[Ensemble, int]]:

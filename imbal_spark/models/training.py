@@ -14,7 +14,7 @@ from imbal_spark._kernels.ensemble import Ensemble
 from imbal_spark._kernels.pool import Rows
 from imbal_spark._kernels.targets import Counts
 from imbal_spark._params import Label
-from imbal_spark._spark.frames import spread, to_pandas
+from imbal_spark._spark.frames import project, spread, to_pandas
 from imbal_spark._spark.groups import label_literal, label_sql
 from imbal_spark._spark.selection import KEY
 from imbal_spark._spark.table import OWN, Field, Table
@@ -55,6 +55,8 @@ class Training:
     design: Design
     folds: int
     runs: Sequence[int]
+    set_aside: int = 0
+    """Folds that are not in `df`."""
 
     @property
     def counts(self) -> Counts:
@@ -71,14 +73,18 @@ class Training:
     @property
     def trained_share(self) -> float:
         """The share of the rows that is not held out of the model."""
-        return 1.0 if self.runs[0] == EVERY_FOLD else 1 - 1 / self.folds
+        return 1.0 if self.runs[0] == EVERY_FOLD else self.share_of_a_run
+
+    @property
+    def share_of_a_run(self) -> float:
+        return 1 - (1 + self.set_aside) / self.folds
 
     @property
     def most_rows(self) -> int:
         """The rows that one member may hold."""
         return _MEMBER_VALUES // (self.design.width + 4)
 
-    def block_columns(self, table: Table, weight_col: str | None = None) -> tuple[Encoder, list[Column]]:
+    def block_columns(self, table: Table, weight_col: str | None = None) -> tuple[Encoder, list[str | Column]]:
         """What `to_rows` reads, but for the key, from these rows or a resampled form of them."""
         encoder, label = self.design.bind(table), table.find(self.label.name, "label_col")
         weight = table.find_optional(weight_col, "weight_col") or self.weight
@@ -95,7 +101,7 @@ class Training:
         table, held = Table.of(self.df), {run: each for run, each in ensembles.items() if run != EVERY_FOLD}
         encoder, columns = self.block_columns(table)
 
-        rows = spread(table.df.select(*columns).where(F.col("fold").isin(*held)), sum(self.counts.values()))
+        rows = spread(project(table.df, *columns).where(F.col("fold").isin(*held)), sum(self.counts.values()))
         rows, unload = ship(rows, held)
 
         def score(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
@@ -124,7 +130,7 @@ class Training:
         totals: dict[Label, float] = dict(self.counts)
         if self.weight:
             table = Table.of(self.df)
-            rows = table.df.select(*self.block_columns(table)[1]).groupBy("positive")
+            rows = project(table.df, *self.block_columns(table)[1]).groupBy("positive")
             found = {row.positive: row.weight for row in rows.agg(self._total(F.col("weight"))).collect()}
             totals = {
                 name: found[name == self.pos_label] / factor for name, factor in self.census.class_factors.items()

@@ -47,7 +47,7 @@ class DistanceSampler(FeatureSampler):
         }
         if emptied := [label for label, size in after.items() if not size]:
             log.warning("No row is left of %s: %s", count(len(emptied), "class", "classes"), listing(emptied))
-        left = rows.with_keys(keys, keep=keep).where(groups.in_classes(among)).select(*request.table.refs)
+        left = rows.with_keys(keys, keep=keep).where(groups.in_classes(among)).selectExpr(*request.table.refs)
         return Outcome(request.table.restore(request.without(among).union(left)), after)
 
 

@@ -90,7 +90,7 @@ class EasyEnsembleSampler(Sampler):
         refs, shrinking = request.table.refs, request.changing
         whole_classes = [label for label in request.groups.classes if label not in shrinking]
         kept = request.table.df.where(request.groups.in_classes(whole_classes))
-        rows = repeat(kept.selectExpr("*", f"{subsets}L AS {_TIMES}"), _TIMES, _SUBSET).select(*refs, _SUBSET)
+        rows = repeat(kept.selectExpr("*", f"{subsets}L AS {_TIMES}"), _TIMES, _SUBSET).selectExpr(*refs, _SUBSET)
         if not shrinking:
             return rows
         selection, chosen = request.only(shrinking)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from imbal_spark._params import Kind, param
+from imbal_spark._params import Kind, build, param
 from imbal_spark.errors import ParameterError
 from imbal_spark.samplers.base import Outcome, Request
 from imbal_spark.samplers.by_distance import Cleaner
@@ -33,12 +33,15 @@ class _Hybrid(SMOTE):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        own = _given(self)
-        for name, value in _given(self.smote).items() if self.smote else ():
-            if own.get(name, value) != value:
-                raise ParameterError(f"{name} is given both in smote and beside it. Give it once.")
-            object.__setattr__(self, name, value)
+        self._take(_given(self.smote) if self.smote else {}, "smote")
         object.__setattr__(self, "smote", None)
+
+    def _take(self, settings: dict[str, Any], source: str) -> None:
+        own = _given(self)
+        for name, value in settings.items():
+            if own.get(name, value) != value:
+                raise ParameterError(f"{name} is given both in {source} and beside it. Give it once.")
+            object.__setattr__(self, name, value)
 
     @property
     def _counts_tell_the_plan(self) -> bool:
@@ -74,6 +77,12 @@ class SMOTEENN(EditingParams, _Hybrid):
         None, _a(EditedNearestNeighbours), "the cleaning; by default of all classes"
     )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.enn:
+            self._take(_given(build(EditingParams, vars(self.enn))), "enn")
+            object.__setattr__(self, "enn", replace(self.enn, **vars(EditingParams())))
+
     def _cleaner(self) -> Cleaner:
-        rule = _given(EditingParams(n_neighbors=self.n_neighbors, kind_sel=self.kind_sel))
-        return replace(self.enn or EditedNearestNeighbours(sampling_strategy="all"), **rule)
+        cleaner = self.enn or EditedNearestNeighbours(sampling_strategy="all")
+        return replace(cleaner, n_neighbors=self.n_neighbors, kind_sel=self.kind_sel)

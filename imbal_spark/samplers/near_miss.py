@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from imbal_spark._kernels.cleaning import near_miss
-from imbal_spark._params import Kind, is_whole, param, whole
+from imbal_spark._params import Kind, Label, is_whole, param, whole
 from imbal_spark._text import count, show
 from imbal_spark.errors import DataError
 from imbal_spark.samplers.base import Outcome, Request, SamplingPlan
@@ -38,12 +38,15 @@ class NearMiss(DistanceSampler):
     def _counts_tell_the_plan(self) -> bool:
         return self.version < 3
 
+    def _minority(self, request: Request) -> Label:
+        counts = self._considered(request.groups.counts)
+        return min(counts, key=counts.__getitem__)
+
     def _plan(self, request: Request) -> SamplingPlan:
-        label, rows = min(request.groups.counts.items(), key=lambda pair: pair[1])
-        if request.changing and rows < self.n_neighbors:
+        if request.changing and (rows := request.groups.counts[label := self._minority(request)]) < self.n_neighbors:
             raise DataError(
                 f"The smallest class, {show(label)}, has {count(rows)}, fewer than n_neighbors={self.n_neighbors}. "
-                "Lower n_neighbors, or leave that class's rows out."
+                "Lower n_neighbors, or name that class in skip_classes."
             )
         return super()._plan(request)
 
@@ -54,7 +57,15 @@ class NearMiss(DistanceSampler):
         classes = [groups.classes.index(label) for label in labels]
         wanted = (request.group_targets * np.isin(groups.class_of, classes))[groups.class_of >= 0]
         with self._placed(request, self._features(request)) as rows:
-            kept = near_miss(rows.space, classes, wanted, self.version, self.n_neighbors, self.n_neighbors_ver3)
+            minority = groups.classes.index(self._minority(request))
+            for group in np.intersect1d(rows.space.without(minority), np.flatnonzero(wanted)) if groups.strata else ():
+                raise DataError(
+                    f"{groups.describe(request.table, int(np.flatnonzero(groups.class_of >= 0)[group]))} has no row of "
+                    f"class {show(groups.classes[minority])} in its stratum to be near. Use fewer or coarser strata."
+                )
+            kept = near_miss(
+                rows.space, classes, minority, wanted, self.version, self.n_neighbors, self.n_neighbors_ver3
+            )
         if missing := int(wanted.sum()) - len(kept[0]):
             log.warning("The list of version 3 is %s short of the targets. Raise n_neighbors_ver3", count(missing))
         return self._outcome(request, rows, kept, labels, keep=True)

@@ -76,4 +76,4 @@ def _copies(request: Request) -> DataFrame:
     each, once_more = divmod(new, selection.sizes)
     rows = selection.attach(selection.deal(Quotas.take(selection.sizes, once_more)), **{f"{OWN}each": each})
     rows = rows.selectExpr(*request.table.refs, f"{OWN}each + {PART} AS {OWN}times")
-    return repeat(rows, f"{OWN}times", f"{OWN}index", total=int(new.sum())).select(*request.table.refs)
+    return repeat(rows, f"{OWN}times", f"{OWN}index", total=int(new.sum())).selectExpr(*request.table.refs)

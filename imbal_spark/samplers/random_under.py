@@ -28,7 +28,7 @@ class RandomUnderSampler(Sampler):
             return table.restore(table.df)
         if self.replacement:
             selection, shrinking = request.only(request.changing)
-            drawn = selection.draw(targets[shrinking]).select(*table.refs)
+            drawn = selection.draw(targets[shrinking]).selectExpr(*table.refs)
             return table.restore(request.without(request.changing).union(drawn))
         dealt = request.everything().deal(Quotas.take(request.groups.sizes, targets))
         return table.restore(dealt.where(f"{PART} = 1"))

@@ -40,7 +40,7 @@ def test_values_keep_their_meaning_through_a_round_trip(job, spark, tmp_path):
         (b"x;y;label\n1.5;1,5;a\n", "--decimal"),
         (b"day,label\n01/02/2024,a\n", "--date-order"),
         (b"day,label\n13/02/24,a\n", "two digits"),
-        (b"day,label\n30/02/2024,a\n", "no date"),
+        (b'picks,label\n"1,10",a\n"1,1",b\n', "--decimal"),
         ("x,label\n1,是\n".encode("gbk"), "--encoding"),
         (b"x,label\n", "no rows"),
     ],
@@ -128,3 +128,8 @@ def test_a_file_that_spark_cuts_into_blocks_keeps_its_quoted_line_breaks(spark, 
         assert set(read(spark, tmp_path / "in.csv")[1]) == {(n, f"a\n\n\ufffd,{n % 2}") for n in range(300)}
     finally:
         spark.conf.unset("spark.sql.files.maxPartitionBytes")
+
+
+def test_lists_and_impossible_dates_stay_text(spark, tmp_path):
+    (tmp_path / "in.csv").write_text('x,picks,day,label\n1.5,"1,10",30/02/2024,a\n')
+    assert read(spark, tmp_path / "in.csv")[1] == [(1.5, "1,10", "30/02/2024", "a")]

@@ -43,7 +43,7 @@ FORMS = {
     "padded title": "Sales,,\nExported,2024-01-01,\n,,\n" + CLEAN,
     "Excel's hint": "sep=;\n" + written(delimiter=";"),
     "trailing separators": written(lineterminator=",\n"),
-    "joined files": CLEAN.replace("3,e", "x,note,label\n3,e"),
+    "joined files": CLEAN.replace("3,e", "\ufeffx,note,label\n3,e"),
 }
 
 
@@ -58,6 +58,7 @@ def test_each_form_gives_the_clean_rows(form):
         (CLEAN, {}, {"encoding": "utf-16"}),
         (CLEAN, {}, {"encoding": "utf-16-be"}),
         (CLEAN.partition("\n")[2], {}, {"column_names": NAMES}),
+        (CLEAN, {}, {"column_names": NAMES}),
         ("a,b,c\n" + CLEAN, {}, {"skip_rows": 1}),
         (written(delimiter="|").replace("|", "||"), {}, {"sep": "||"}),
         (written(doublequote=False, escapechar="\\"), {"escape": "\\"}, {}),
@@ -77,8 +78,14 @@ def test_a_row_of_data_is_not_taken_for_the_header():
             parse(text, wanted=wanted)
 
 
+def test_an_escape_or_comment_character_is_text_where_it_has_no_meaning():
+    text = 'x,label\nC:\\temp,"a \\"x\\" , b\n#tag"\n'
+    assert parse(text, {"escape": "\\", "comment": "#"})[1] == [["C:\\temp", 'a "x" , b\n#tag']]
+
+
 def test_names_may_be_numbers_blank_repeated_or_a_class():
     assert parse(",2020,a,a,fraud\n0,1,2,3,ok\n", wanted="fraud")[0] == ["_c0", "2020", "a2", "a3", "fraud"]
+    assert parse("0,1\n5,1\n6,0\n", wanted="1")[0] == ["0", "1"]
     assert parse("x,fraud\n1,fraud\n2,ok\n", wanted="fraud")[1] == [["1", "fraud"], ["2", "ok"]]
 
 
@@ -91,6 +98,8 @@ def test_names_may_be_numbers_blank_repeated_or_a_class():
         ('x,label\n1,"a\n2,b\n', "Line 2 .* malformed"),
         ('x,label\n1,"a\n2,"b\n', "Line 2 .* malformed"),
         ("x,label\n1,a\0\n", "Line 2 .* --encoding"),
+        ("x,y,label,\n1,2,0,\n1,3,0,\n7,1,\n", "Line 4 .* malformed"),
+        ("x,y,label,\n1,2,0,\n1,3,0,\n1,234,5,1\n", "Line 4 .* malformed"),
         ("x label\n1 a\n", "--sep"),
     ],
 )

@@ -68,7 +68,7 @@ def test_near_miss(version, case, marks):
     dropped, classes = dropped_by(under_sampling.NearMiss(version=version, n_neighbors=4, n_neighbors_ver3=2), x, y)
     wanted = rows.sizes.min() * np.isin(range(len(rows.sizes)), classes)
     with mock.patch.object(space, "_MARKS", marks):
-        keys, _ = cleaning.near_miss(rows, classes, wanted, version, 4, 2)
+        keys, _ = cleaning.near_miss(rows, classes, rows.sizes.argmin(), wanted, version, 4, 2)
     assert set(keys) == set(np.flatnonzero(np.isin(y, classes))) - set(dropped)
 
 
@@ -108,8 +108,8 @@ def test_adasyn_differs_by_rounding_only_and_is_exact(case):
 METHODS = {
     "tomek": lambda rows: cleaning.tomek_links(rows, [0, 1])[0],
     "edited": lambda rows: cleaning.edited(rows, [0, 1], 3, False)[0],
-    "near miss 1": lambda rows: cleaning.near_miss(rows, [0], np.array([9, 0, 9, 0]), 1, 3, 3)[0],
-    "near miss 3": lambda rows: cleaning.near_miss(rows, [0], np.array([9, 0, 9, 0]), 3, 3, 3)[0],
+    "near miss 1": lambda rows: cleaning.near_miss(rows, [0], 1, np.array([9, 0, 9, 0]), 1, 3, 3)[0],
+    "near miss 3": lambda rows: cleaning.near_miss(rows, [0], 1, np.array([9, 0, 9, 0]), 3, 3, 3)[0],
     "adasyn": lambda rows: Bases.find(rows, [1], 5, by_difficulty, 5, True).neighbours.ravel(),
 }
 

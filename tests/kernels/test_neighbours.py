@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
-from imbal_spark._kernels import boxes, neighbours
+from imbal_spark._kernels import boxes, mirrored, neighbours
 from imbal_spark._kernels.neighbours import Search, nearest, nearest_others
 from imbal_spark._kernels.points import Points
 from tests.support import brute_force, pairwise
@@ -96,8 +96,8 @@ def test_shares_of_a_search_cover_each_query_once_inside_its_group(jobs):
         [brute_force(pairwise(each), 3) + first for each, first in zip(groups, (0, 30, 34), strict=True)]
     )
     queries = np.arange(0, 45, 2)
-    search = Search([Points.of(each) for each in groups], queries, 3)
-    np.testing.assert_array_equal(np.vstack([search.share(job, jobs) for job in range(jobs)]), expected[queries])
+    search = Search([Points.of(each) for each in groups], queries, 3).shared(jobs)
+    np.testing.assert_array_equal(search.join([search.share(job) for job in range(jobs)]), expected[queries])
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -122,3 +122,23 @@ def test_the_farthest_rows_equal_brute_force(shape):
     values = SHAPES[shape](np.random.default_rng(0), (700, 4))
     distances, _ = nearest(Points.of(values), Points.of(values), 3, farthest=True)
     np.testing.assert_array_equal(distances, np.sort(-pairwise(values), axis=1)[:, :3])
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_computing_each_pair_once_loses_no_neighbour_in_one_job_or_several(monkeypatch, shape):
+    monkeypatch.setattr(mirrored, "_BLOCK_GROUPS", 17)
+    random = np.random.default_rng(0)
+    values, codes = SHAPES[shape](random, (2100, 9)), random.integers(3, size=(2100, 1))
+    points = Points(values, sparse.csr_matrix((2100, 0)), codes, float(values.var()))
+    expected = brute_force(pairwise(values) + points.penalty * (codes != codes.T), 2)
+    for jobs in (1, 3):
+        search = Search([points], np.arange(2100), 2, jobs, by_pairs=True)
+        np.testing.assert_array_equal(search.join([search.share(job) for job in range(jobs)]), expected)
+
+
+def test_a_large_round_cloud_is_shared_by_pairs():
+    values = np.random.default_rng(0).normal(size=(33_000, 16))
+    search = Search([Points.of(values)], np.arange(len(values)), 5).shared(2)
+    expected = NearestNeighbors(n_neighbors=6).fit(values).kneighbors(values[::20], return_distance=False)[:, 1:]
+    assert search.by_pairs
+    np.testing.assert_array_equal(search.join([search.share(0), search.share(1)])[::20], expected)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from pyspark import ml as stock
 from pyspark.ml.classification import DecisionTreeClassifier, LogisticRegression
-from pyspark.ml.feature import VectorAssembler
+from pyspark.ml.feature import StringIndexer, VectorAssembler
 from pyspark.ml.tuning import CrossValidator, CrossValidatorModel, ParamGridBuilder
 from sklearn import linear_model, metrics, pipeline, preprocessing
 
@@ -39,7 +39,8 @@ def test_smote_in_a_cross_validator_does_not_leak_and_all_of_it_is_saved(noise, 
     )
     validator.save(str(tmp_path / "validator"))
     with caplog.at_level("INFO", "imbal_spark"):
-        folded = im.add_fold_column(noise, n_splits=2, fold_col="part")
+        wide = noise.selectExpr("*", *(f"0 AS zero{i}" for i in range(25)))
+        folded = im.add_fold_column(wide, n_splits=2, fold_col="part")
         CrossValidator.load(str(tmp_path / "validator")).fit(folded).save(str(tmp_path / "fitted"))
     fitted = CrossValidatorModel.load(str(tmp_path / "fitted"))
     assert fitted.avgMetrics == pytest.approx([0.5, 0.5], abs=0.07)
@@ -47,7 +48,9 @@ def test_smote_in_a_cross_validator_does_not_leak_and_all_of_it_is_saved(noise, 
     assert type(fitted.bestModel) is stock.PipelineModel
     assert fitted.transform(noise.drop("label")).count() == 1500
     assert "Finding 3 neighbours" in caplog.text
-    assert '"part"' not in caplog.text
+    assert {record.message[-11:] for record in caplog.records if record.message.startswith("Features")} == {
+        "and 11 more"
+    }
 
 
 def test_a_loaded_pipeline_still_resamples_in_fit(noise, tmp_path):
@@ -85,7 +88,18 @@ def test_a_sampler_in_the_wrong_place_says_where_it_belongs(noise):
     with pytest.raises(im.ParameterError, match="before the estimator"):
         Pipeline(stages=[assembler(), im.SMOTE()]).fit(noise)
     with pytest.raises(im.ParameterError, match="calibrate on resampled rows"):
-        Pipeline(stages=[im.SMOTE(), im.EasyEnsembleClassifier()]).fit(noise)
+        Pipeline(stages=[im.SMOTE(), Pipeline(stages=[im.EasyEnsembleClassifier()])]).fit(noise)
+    with pytest.raises(im.ParameterError, match="validate on resampled rows"):
+        Pipeline(stages=[assembler(), im.SMOTE(), CrossValidator()]).fit(noise)
+
+
+def test_the_column_that_the_label_was_made_from_is_no_feature(noise):
+    rows, classifier = (
+        noise.selectExpr("a", "IF(label = 1, 'yes', 'no') AS churn"),
+        im.ResampledClassifier(estimator=LINEAR),
+    )
+    fitted = Pipeline(stages=[StringIndexer(inputCol="churn", outputCol="label"), classifier]).fit(rows)
+    assert fitted.stages[-1].to_model().feature_cols == ["a"]
 
 
 def test_the_evaluator_equals_scikit_learn(noise):

@@ -12,7 +12,7 @@ from pyspark.sql import types as T
 import imbal_spark as im
 from imbal_spark._spark import neighbours, selection, space
 from imbal_spark._spark.plans import instability
-from tests.support import brute_force, classes, pairwise, tally
+from tests.support import bag, brute_force, classes, pairwise, tally
 
 Y = np.repeat([0, 1, 2], [600, 50, 25])
 X = np.random.default_rng(0).normal(size=(len(Y), 3)) + Y[:, None]
@@ -46,13 +46,22 @@ def test_the_same_rows_as_imbalanced_learn(df, name, settings):
     assert instability(result) is None
 
 
-def test_many_blocks_and_several_trips_give_the_same_rows(df, monkeypatch):
-    monkeypatch.setattr(space, "_BLOCK_VALUES", 3)
+def test_blocks_on_the_executors_give_the_rows_that_the_driver_gives(df, monkeypatch):
+    samplers = im.EditedNearestNeighbours(exclude_cols=["id"]), im.NearMiss(strata=["side"]), im.ADASYN(id_col="id")
+    rows = df.selectExpr("*", "c > 0 AS side").where("label < 2")
+    expected = [bag(sampler.fit_resample(rows)) for sampler in samplers]
+    monkeypatch.setattr(space, "_DRIVER_ROWS", 0)
     monkeypatch.setattr("imbal_spark._spark.blocks._FAN_IN", 2)
     monkeypatch.setattr(selection, "_FEW_ROWS", 0)
     monkeypatch.setattr(neighbours, "closure_values", lambda spark: 2400)
-    result = im.EditedNearestNeighbours(exclude_cols=["id"]).fit_resample(df.repartition(3))
-    assert sorted(row.id for row in result.collect()) == kept_by(under_sampling.EditedNearestNeighbours())
+    assert [bag(sampler.fit_resample(rows.repartition(3))) for sampler in samplers] == expected
+
+
+def test_near_miss_measures_to_the_smallest_class_that_is_not_skipped_and_needs_it_in_each_stratum(df):
+    result = im.NearMiss(id_col="id", skip_classes=[2]).fit_resample(df).where("label < 2")
+    assert sorted(row.id for row in result.collect()) == kept_by(under_sampling.NearMiss(), X[Y < 2], Y[Y < 2])
+    with pytest.raises(im.DataError, match='"early" = true has no row of class 2 in its stratum'):
+        im.NearMiss(strata=["early"]).fit_resample(df.selectExpr("*", "id < 300 AS early"))
 
 
 @pytest.mark.parametrize("kind", ["borderline-1", "borderline-2"])

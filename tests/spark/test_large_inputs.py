@@ -53,6 +53,7 @@ def test_cells_give_the_rows_that_a_closure_gives(stored, monkeypatch, settings)
     rows = [row(i) for i in range(1500)]
     df = stored(rows + rows[:1] * 150, schema.add("region", "boolean").add("label", "integer"))
     monkeypatch.setattr(neighbours, "_SAMPLE_VALUES", 0)
+    monkeypatch.setattr(neighbours, "_DRIVER_WORK", 0)
     sampler = im.SMOTE(id_col="id", provenance=True, **settings)
     expected = bag(sampler.fit_resample(df))
     lower_the_closure_limit(monkeypatch, 200)

@@ -1,17 +1,20 @@
 """Dates that are not written as ISO 8601 has them."""
 
+import logging
 import re
 from collections.abc import Mapping, Set
 from functools import lru_cache
 
 import pandas as pd
 from dateutil import parser
-from pyspark.sql import Column
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from imbal_spark._spark.udfs import portable
 from imbal_spark._text import show
 from imbal_spark.errors import DataError
+
+log = logging.getLogger(__name__)
 
 _D, _M, _NAME = (
     r"(0?[1-9]|[12]\d|3[01])",
@@ -47,27 +50,29 @@ def day_order(fits: Mapping[str, Set[str]]) -> str | None:
     return shown.pop() if len(shown) == 1 else None
 
 
-def read(text: Column, forms: Set[str], order: str | None, name: str) -> Column | None:
+def read(rows: DataFrame, text: Column, forms: Set[str], order: str | None, name: str) -> Column | None:
+    """None unless every value is a date of the calendar, which takes a Spark action to tell."""
     if order == "text" or not forms & {"clear", "dmy", "mdy"}:
         return None
     day_first = "dmy" in forms and ("mdy" not in forms or order == "dmy")
 
     def to_iso(values: pd.Series) -> pd.Series:
-        return values.map(lambda value: _iso(value, day_first, name), na_action="ignore").astype(object)
+        return values.map(lambda value: _iso(value, day_first), na_action="ignore").astype(object)
 
-    udf = F.pandas_udf(portable(to_iso), "string")  # type: ignore[call-overload]
-    return udf(text).cast("date" if "no time" in forms else "timestamp_ntz")
+    iso = F.pandas_udf(portable(to_iso), "string")(text)  # type: ignore[call-overload]
+    for row in rows.where(iso == "").select(text).take(1):
+        log.warning("%s stays text, because %s is no date", show(name), show(row[0]))
+        return None
+    return iso.cast("date" if "no time" in forms else "timestamp_ntz")
 
 
-def _iso(value: str, day_first: bool, name: str) -> str:
+def _iso(value: str, day_first: bool) -> str:
     time = re.search(_TIME, value, re.IGNORECASE)
     try:
         day = _parsed(value[: time.start()] if time else value, day_first)[:10]
         return day + _parsed(time[2], False)[10:] if time else day
     except ValueError:
-        raise DataError(
-            f"{show(name)} holds {show(value)}, which is no date. Mend it, or add --date-order text."
-        ) from None
+        return ""
 
 
 @lru_cache(1 << 17)

@@ -24,6 +24,8 @@ class Layout:
     has_header: bool
     wanted: Collection[str]
     line: int
+    cells: int
+    """What a row has as a rule, with any empty ones at its end."""
 
     @classmethod
     def of(
@@ -34,7 +36,8 @@ class Layout:
         if not width:
             raise DataError(f"{file} has one column only, {show(rows[0][0][:80])}. Give its separator with --sep.")
         if header is False or (names and header is None):
-            first, has_header = _first_row(rows), False
+            first = _first_row(rows)
+            has_header = [cell.lower() for cell in rows[first]] == [name.lower() for name in names]
         else:
             used = max(_span(cells) for cells in rows if len(cells) == width[0][0])
             first = _header_row(rows, used, wanted)
@@ -48,11 +51,12 @@ class Layout:
             if not has_header:
                 first = _first_row(rows)
         # A separator at the end of each line makes no column.
-        last = max(_span(cells) for cells in rows[first:] if len(cells) == len(rows[first]))
+        spans = sorted(_span(cells) for cells in rows[first + 1 :] if len(cells) == len(rows[first]))
+        last = max([_span(rows[first]), *spans[len(spans) // 2 - 1 + len(spans) % 2 :][:1]])
         found = _unique(rows[first][:last] if has_header else [""] * len(rows[first]))
         if names and len(names) != len(found):
             raise DataError(f"--column-names has {count(len(names), 'name')}, but {file} has {len(found)} columns.")
-        return cls(list(names) or found, has_header, wanted, head[first][0])
+        return cls(list(names) or found, has_header, wanted, head[first][0], min(width[0][0], len(rows[first])))
 
 
 @dataclass(frozen=True)
@@ -72,10 +76,11 @@ class Columns:
         for line, cells in chain((record for record in head if record[0] >= own.line), records):
             if cells == header:  # it stands again in files that were joined
                 continue
-            if len(cells) < width or (len(cells) > width and any(map(str.strip, cells[width:]))):
+            if len(cells) < max(width, own.cells) or (len(cells) > width and any(map(str.strip, cells[width:]))):
                 raise DataError(
                     f"Line {line:,} of {file} is a malformed row: it has {count(len(cells), 'cell')}, but the table "
-                    f"has {width} columns. Mend it, or check --sep."
+                    f"has {width} columns{' and a separator at the end' * (own.cells > width)}. "
+                    "Mend it, or check --sep."
                 )
             yield [cells[place] for place in order] if order else cells[:width]
 
@@ -111,6 +116,8 @@ def _has_any(cells: list[str], wanted: Collection[str]) -> bool:
 
 def _is_data(cells: list[str], below: list[list[str]], wanted: Collection[str]) -> bool:
     """Names may be numbers, and a class may be called as its column. A row with both, or no wanted name, is data."""
+    if cells == list(map(str, range(len(cells)))):  # as pandas names columns
+        return not _has_any(cells, wanted)
     has_number = any(map(_NUMBER.fullmatch, cells))
     recurring = [
         cell

@@ -36,16 +36,18 @@ def decimal_mark(fits: Mapping[str, Set[str]], sep: str) -> str:
         for mark, other in _OTHER.items():
             if f"real{mark}" not in forms or f"whole{mark}" in forms:
                 continue
-            if f"real{other}" not in forms or (f"whole{other}" in forms and mark == "." and sep != ";"):
+            if f"real{other}" not in forms or (f"whole{other}" in forms and mark == "." and sep == ","):
                 shown[mark] = name
             elif f"whole{other}" in forms:
                 unclear.append((name, mark))
     remedy = 'Add --decimal "." or --decimal ",".'
+    if sep == "," and "," in shown:  # between commas, "1,5" may well be a list
+        unclear.append((shown.pop(","), ","))
     if len(shown) > 1:
         raise DataError(f"{show(shown['.'])} has decimal points, but {show(shown[','])} has decimal commas. {remedy}")
     for name, mark in () if shown else unclear:
         raise DataError(
-            f'{show(name)} has numbers like 1{mark}234, where "{mark}" may mark decimals or thousands. {remedy}'
+            f'{show(name)} has numbers like 1{mark}234, where "{mark}" may or may not mark decimals. {remedy}'
         )
     return next(iter(shown), ".")
 

@@ -45,11 +45,11 @@ def text_lines(batches: Iterable[Sequence[bytes]], encoding: str, file: str) -> 
                 f"Line {line:,} of {file} is not {encoding.upper()} text. Give the file's encoding with --encoding, "
                 "such as gbk, cp1252 or utf-16."
             ) from None
-        *lines, rest = (text if done else text.removeprefix("\ufeff")).split("\n")
+        *lines, rest = text.split("\n")
         done += len(lines)
-        yield from (f"{line}\n" for line in lines)
+        yield from (line.removeprefix("\ufeff") + "\n" for line in lines)
     if rest:
-        yield rest
+        yield rest.removeprefix("\ufeff")
 
 
 def records(lines: Iterable[str], dialect: Dialect, file: str) -> Iterator[Record]:
@@ -58,11 +58,16 @@ def records(lines: Iterable[str], dialect: Dialect, file: str) -> Iterator[Recor
     quote = re.escape(dialect.quote)
     padded_quote = re.compile(rf"(?<!{quote})({quote}(?:{quote}{quote})*) +(?={re.escape(sep)}|$)")
 
+    escaped, is_new_row = re.compile(rf"{re.escape(dialect.escape)}({quote}|{re.escape(dialect.escape)})"), True
+
     def prepared(line: str) -> str:
-        line = line if sep == dialect.sep else line.replace(dialect.sep, sep)
-        if dialect.comment and line.startswith(dialect.comment):
+        nonlocal is_new_row
+        if dialect.comment and is_new_row and line.startswith(dialect.comment):
             return "\n"
-        return padded_quote.sub(r"\1", line) if f"{dialect.quote} " in line else line
+        is_new_row, line = False, line if sep == dialect.sep else line.replace(dialect.sep, sep)
+        if dialect.escape != dialect.quote:  # the parser would drop the escape character before any other too
+            line = escaped.sub(lambda found: found[1] * (1 + (found[1] == dialect.quote)), line)
+        return padded_quote.sub(r"\1", line) if dialect.quote and f"{dialect.quote} " in line else line
 
     csv.field_size_limit(_CELL_CHARACTERS)
     reader = csv.reader(
@@ -70,7 +75,6 @@ def records(lines: Iterable[str], dialect: Dialect, file: str) -> Iterator[Recor
         delimiter=sep,
         quotechar=dialect.quote or None,
         quoting=csv.QUOTE_MINIMAL if dialect.quote else csv.QUOTE_NONE,
-        escapechar=None if dialect.escape == dialect.quote else dialect.escape,
         skipinitialspace=True,
         strict=True,
     )
@@ -79,7 +83,7 @@ def records(lines: Iterable[str], dialect: Dialect, file: str) -> Iterator[Recor
         for cells in reader:
             if any(map(str.strip, cells)):
                 yield line, cells if sep == dialect.sep else [cell.replace(sep, dialect.sep) for cell in cells]
-            line = dialect.skip_rows + reader.line_num + 1
+            line, is_new_row = dialect.skip_rows + reader.line_num + 1, True
     except csv.Error as error:
         raise DataError(
             f"Line {line:,} of {file} starts a malformed row: {error}. Close its quotes, and double those inside a "

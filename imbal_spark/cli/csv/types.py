@@ -53,7 +53,7 @@ def typed(table: Table, roles: Mapping[str, Role], sep: str, decimal: str | None
             return number
         for name in (name for name in _CAST if name in forms):
             return known.cast(name)
-        if (date := dates.read(known, forms, order, field.name)) is not None:
+        if (date := dates.read(table.df, known, forms, order, field.name)) is not None:
             return date
         return _label(table, field) if role == "label" else field.col
 
