@@ -37,7 +37,7 @@ def main():
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of {', '.join(GROUPS)}; by default all")
     parser.add_argument("--scale", type=float, default=1.0, help="a factor on the rows")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=12)
+    parser.add_argument("--seconds", type=float, default=20)
     arguments = parser.parse_args()
 
     spark = start()

@@ -7,7 +7,7 @@ import imbal_spark as im
 
 PACKAGE = Path(im.__file__).parent
 LAYERS = ["__main__", "cli", "ml", "report", "comparison", "models", "samplers", "metrics", "split", "datasets"]
-LAYERS += ["counts", "_spark", "_kernels", "_params", "_html", "_text", "errors"]
+LAYERS += ["counts", "_spark", "_kernels", "_params", "_charts", "_html", "_text", "errors"]
 
 
 def python(code):

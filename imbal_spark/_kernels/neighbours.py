@@ -1,21 +1,18 @@
 """Exact nearest neighbours: a fast search proposes candidates, and float64 distances rank them. Ties go by row."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from imbal_spark._kernels.arrays import Bools, Floats, Ints, starts
 from imbal_spark._kernels.boxes import Boxes
-from imbal_spark._kernels.mirrored import LEAST_ROWS, mirrored_candidates, suits
+from imbal_spark._kernels.kd_tree import suits_a_tree, tree_candidates
+from imbal_spark._kernels.mirrored import mirrored_candidates, suits
 from imbal_spark._kernels.points import Points, without_unused_positions
 from imbal_spark._kernels.tiles import tile_candidates
 
-_TREE_FEATURES = 8
 _NEARLY_ALL = 0.7
-_MOST_PAIR_JOBS = 8
 _CANDIDATES_AT_ONCE = 1 << 19
 
 
@@ -45,7 +42,7 @@ def nearest_others(points: Points, rows: Ints, k: int) -> Ints:
 
 def is_all_pairs(points: Points, queries: int, k: int) -> bool:
     """Whether nothing is quicker for that many of the points than to compute each pair once."""
-    if queries < _NEARLY_ALL * len(points) or _suits_a_tree(points) or not suits(points, k):
+    if queries < _NEARLY_ALL * len(points) or suits_a_tree(points) or not suits(points, k):
         return False
     return (points.copies()[1] == 0).mean() >= _NEARLY_ALL and Boxes.if_quicker(points, points, k) is None
 
@@ -99,59 +96,6 @@ class Nearest:
         return (self.classes != classes[:, None]) & (self.keys >= 0)
 
 
-@dataclass(frozen=True)
-class Search:
-    """The k nearest other rows of ascending `queries`, each in its own group. Rows are numbered through all groups."""
-
-    groups: Sequence[Points]
-    queries: Ints
-    k: int
-    jobs: int = 1
-    by_pairs: bool = False
-
-    def pairs(self) -> float:
-        sizes, group = self._locate()
-        return float(sizes[group].sum(dtype=float))
-
-    def shared(self, jobs: int) -> "Search":
-        """To be shared among that many jobs: by pairs if they are few, as each then answers in part for all rows."""
-        (points, *others), size = self.groups, len(self.groups[0])
-        are_few = not others and 1 < jobs <= min(_MOST_PAIR_JOBS, size // (2 * LEAST_ROWS))
-        return replace(self, jobs=jobs, by_pairs=are_few and is_all_pairs(points, len(self.queries), self.k + 1))
-
-    def share(self, job: int) -> "Ints | Nearest":
-        """One job's part of the answer. Jobs are about equal in work."""
-        if self.by_pairs:
-            return among_themselves(self.groups[0], self.k + 1, job, self.jobs)
-        sizes, group = self._locate()
-        work = starts(sizes[group].astype(float))
-        mine = (work * (self.jobs / self.pairs())).astype(np.int64) == job
-        names, firsts = np.unique(group[mine], return_index=True)
-        offsets = starts(sizes)
-        found = [
-            offsets[name] + nearest_others(self.groups[name], rows - offsets[name], self.k)
-            for name, rows in zip(names, np.split(self.queries[mine], firsts[1:]), strict=False)
-        ]
-        return np.concatenate([np.empty((0, self.k), np.int64), *found])
-
-    def join(self, shares: Sequence[Any]) -> Ints:
-        if not self.by_pairs:
-            return np.concatenate(shares)
-        found = shares[0]
-        for other in shares[1:]:
-            other.distances[(other.keys[:, :, None] == found.keys[:, None, :]).any(axis=2)] = np.inf
-            found.merged(other)
-        return without_self(found.keys[self.queries], self.queries)
-
-    def _locate(self) -> tuple[Ints, Ints]:
-        sizes = np.array([len(points) for points in self.groups])
-        return sizes, np.searchsorted(np.cumsum(sizes), self.queries, side="right")
-
-
-def _suits_a_tree(points: Points) -> bool:
-    return not points.sparse.shape[1] and not points.codes.shape[1] and 0 < points.dense.shape[1] <= _TREE_FEATURES
-
-
 def _ranked(
     queries: Points, reference: Points, k: int, candidates: Iterator[tuple[Ints, Ints]], farthest: bool
 ) -> tuple[Floats, Ints]:
@@ -162,8 +106,8 @@ def _ranked(
 
 
 def _candidates(queries: Points, reference: Points, k: int, farthest: bool) -> Iterator[tuple[Ints, Ints]]:
-    if not farthest and _suits_a_tree(reference):
-        return _tree_candidates(queries, reference, k, _CANDIDATES_AT_ONCE)
+    if not farthest and suits_a_tree(reference):
+        return tree_candidates(queries, reference, k, _CANDIDATES_AT_ONCE)
     if not farthest and (boxes := Boxes.if_quicker(queries, reference, k)):
         return boxes.candidates(_CANDIDATES_AT_ONCE)
     return tile_candidates(queries, reference, k, _CANDIDATES_AT_ONCE, farthest)
@@ -174,7 +118,7 @@ def _merge(distances: Floats, rows: Ints, query: Ints, row: Ints, distance: Floa
     k = rows.shape[1]
     worst = distances[query, -1]
     better = (distance < worst) | ((distance == worst) & (row < rows[query, -1]))
-    touched = np.unique(query[better])
+    touched = np.flatnonzero(np.bincount(query[better]))
     held_query, held_place = np.nonzero(np.isfinite(distances[touched]))
     held = touched[held_query], held_place
     query = np.concatenate([held[0], query[better]])
@@ -188,20 +132,3 @@ def _merge(distances: Floats, rows: Ints, query: Ints, row: Ints, distance: Floa
     kept = place < k
     target = query[kept], place[kept]
     distances[target], rows[target] = distance[order[kept]], row[order[kept]]
-
-
-def _tree_candidates(queries: Points, reference: Points, k: int, most: int) -> Iterator[tuple[Ints, Ints]]:
-    """Ask a k-d tree for more and more rows, until the last one is clearly farther than the k-th."""
-    tree = cKDTree(reference.dense, balanced_tree=False)
-    # Queries that are close in space visit the same nodes, which then stay in the cache.
-    pending, ask = cKDTree(queries.dense, leafsize=64, balanced_tree=False, compact_nodes=False).indices, k + 1
-    while len(pending):
-        tied = []
-        for batch in np.array_split(pending, min(len(pending), len(pending) * ask // most + 1)):
-            distance, row = tree.query(queries.dense[batch], ask)
-            within = distance <= distance[:, k - 1 : k] * (1 + 1e-12)
-            settled = ~within[:, -1]
-            query, place = np.nonzero(within & settled[:, None])
-            yield batch[query], row[query, place]
-            tied.append(batch[~settled])
-        pending, ask = np.concatenate(tied), min(4 * ask, len(reference) + 1)

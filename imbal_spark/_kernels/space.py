@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from imbal_spark._kernels.arrays import Bools, Floats, Ints, expand, run_starts, starts
-from imbal_spark._kernels.neighbours import Nearest, nearest
+from imbal_spark._kernels.neighbours import Nearest, among_themselves, is_all_pairs, nearest
 from imbal_spark._kernels.points import Points
 from imbal_spark._kernels.pool import Pool
 from imbal_spark._text import count
@@ -71,10 +71,17 @@ def find(queries: Spots, reference: Spots, k: int, *, own_class: bool = False, f
     first, asked = run_starts(asking[by_side]), asked[by_key]
     ends = (np.searchsorted(asked, asking[by_side[first]], side) for side in ("left", "right"))
     for rows, low, high in zip(np.split(by_side, first[1:]), *ends, strict=False):
-        if high > low:
-            others = by_key[low:high]
-            distances, near = nearest(queries.points[rows], reference.points[others], min(k, len(others)), farthest)
-            found.add(rows, distances, reference.keys[others][near], reference.classes[others][near])
+        if high == low:
+            continue
+        others = by_key[low:high]
+        points, keys, classes = reference.points[others], reference.keys[others], reference.classes[others]
+        is_own = np.isin(queries.keys[rows], keys)
+        if not farthest and is_all_pairs(points, int(is_own.sum()), k):
+            own, place = among_themselves(points, k), np.searchsorted(keys, queries.keys[rows[is_own]])
+            found.add(rows[is_own], own.distances[place], keys[own.keys[place]], classes[own.keys[place]])
+            rows = rows[~is_own]
+        distances, near = nearest(queries.points[rows], points, min(k, len(others)), farthest)
+        found.add(rows, distances, keys[near], classes[near])
     return found
 
 

@@ -13,8 +13,8 @@ from pyspark.sql import types as T
 
 from imbal_spark._kernels.arrays import Ints, expand
 from imbal_spark._kernels.metric import Metric
-from imbal_spark._kernels.neighbours import Search
 from imbal_spark._kernels.quotas import Quotas
+from imbal_spark._kernels.search import Search
 from imbal_spark._kernels.space import LONG_SEARCH
 from imbal_spark._kernels.synthesis import Family
 from imbal_spark._spark.blocks import pack
@@ -22,7 +22,7 @@ from imbal_spark._spark.cell_join import CellJoin
 from imbal_spark._spark.encoding import Traits, encoded, values_per_row
 from imbal_spark._spark.families import USES, FeatureFrames, Maker, made
 from imbal_spark._spark.features import Feature
-from imbal_spark._spark.frames import generate, project, tasks_for, to_pandas
+from imbal_spark._spark.frames import generate, project, tasks_for
 from imbal_spark._spark.pinning import changed
 from imbal_spark._spark.selection import GROUP, KEY, PART, Selection
 from imbal_spark._spark.table import is_connect
@@ -84,8 +84,7 @@ def find_neighbourhoods(
     log.info("Reading the features of %s", count(rows))
 
     if k and exact and rows * width <= closure_values(spark):
-        keyed = selection.keyed()
-        frame = frames.ordered(to_pandas(project(keyed, GROUP, KEY, *encoded(features))))
+        frame = frames.ordered(selection.collect(*encoded(features)))
         if (frames.sizes(frame) != sizes).any():
             raise changed()
         group, place = expand(sizes)
@@ -94,7 +93,7 @@ def find_neighbourhoods(
             spark, frames, frame.assign(**{USES: each[group] + (place < once_more[group])}), metrics, k
         )
         traits = [Traits.of(*pair) for pair in zip(features, family.columns, strict=True)]
-        return Neighbourhoods(keyed, rows, traits, metrics, partial(_make, spark, family))
+        return Neighbourhoods(selection.keyed(), rows, traits, metrics, partial(_make, spark, family))
 
     keyed = selection.attach(selection.deal(Quotas.take(sizes, once_more), unique_keys=True), **{USES: each})
     narrow = project(keyed, GROUP, KEY, f"{USES} + {PART} AS {USES}", *encoded(features))

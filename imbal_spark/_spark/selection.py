@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from imbal_spark._kernels.arrays import Ints, expand, starts
+from imbal_spark._kernels.arrays import Ints, expand, run_starts, starts
 from imbal_spark._kernels.cuts import Cuts, part_table
 from imbal_spark._kernels.quotas import Quotas
-from imbal_spark._kernels.survey import REPEATED, TOO_MANY, Survey
-from imbal_spark._spark.frames import attach, local_frame, repeat, to_pandas
+from imbal_spark._kernels.survey import REPEATED, TOO_MANY, Survey, row_keys
+from imbal_spark._spark.frames import attach, local_frame, project, repeat, to_pandas
 from imbal_spark._spark.groups import Groups
 from imbal_spark._spark.hashing import hash_sql, opaque, telling_fields
 from imbal_spark._spark.map_reduce import shuffle_then_split
@@ -83,6 +83,15 @@ class Selection:
             rows = single.union(self._numbered(rows.join(listed, _HASH, "left_semi"), [GROUP, _HASH], [], _COPY))
         return rows.selectExpr(*self.table.df.columns, GROUP, f"{self._key_sql} AS {KEY}")
 
+    def collect(self, *values: str | Column) -> pd.DataFrame:
+        """`GROUP`, `KEY` and these values on the driver, where copies are numbered without a shuffle."""
+        own = f"{self.group_sql} AS {GROUP}", f"{self._hash_sql} AS {_HASH}", f"{self._tie_sql} AS {_TIE}"
+        frame = to_pandas(project(self.table.df, *own, *values))
+        groups, hashes, ties = (frame.pop(name).to_numpy() for name in (GROUP, _HASH, _TIE))
+        order, copies = np.lexsort((ties, hashes, groups)), np.empty(len(frame), np.int64)
+        copies[order] = expand(np.diff(run_starts(groups[order], hashes[order]), append=len(frame)))[1]
+        return pd.concat([pd.DataFrame({GROUP: groups, KEY: row_keys(hashes, copies, self.salt)}), frame], axis=1)
+
     def keyed_sparingly(self) -> DataFrame:
         """`keyed`, after one Spark action on a large table to find the few rows that must be shuffled."""
         if self.sizes.sum() <= _FEW_ROWS:
@@ -134,14 +143,17 @@ class Selection:
         return f"IF({self.id_field.ref} IS NULL, {hash_sql(self.table.fields)}, {by_id})"
 
     @property
+    def _tie_sql(self) -> str:
+        return hash_sql(self.table.fields if self.id_field or self.short else telling_fields(self.table.fields), seed=1)
+
+    @property
     def _key_sql(self) -> str:
         return f"shiftrightunsigned(xxhash64({_HASH}, {_COPY}, {self.salt}L), 1)"
 
     def _numbered(self, rows: DataFrame, among: list[str], by: list[str], name: str) -> DataFrame:
         """Number rows from 0. A second hash orders different rows that share an id or, by chance, a hash."""
         window = f"PARTITION BY {', '.join(among)} ORDER BY {', '.join([*by, _TIE])}"
-        fields = self.table.fields if self.id_field or self.short else telling_fields(self.table.fields)
-        tied = rows.selectExpr("*", opaque(hash_sql(fields, seed=1), _TIE))
+        tied = rows.selectExpr("*", opaque(self._tie_sql, _TIE))
         return tied.selectExpr(*rows.columns, f"CAST(row_number() OVER ({window}) - 1 AS BIGINT) AS {name}")
 
     def _with_short_identity(self, cuts: Cuts) -> "Selection | None":

@@ -21,7 +21,7 @@ from imbal_spark._spark.blocks import SparkPool, pack
 from imbal_spark._spark.encoding import Traits, encoded, values_per_row
 from imbal_spark._spark.families import USES, FeatureFrames, Maker, made
 from imbal_spark._spark.features import Feature
-from imbal_spark._spark.frames import local_frame, project, spread, tasks_for, to_pandas
+from imbal_spark._spark.frames import local_frame, project, spread, tasks_for
 from imbal_spark._spark.hashing import hash_sql
 from imbal_spark._spark.neighbours import Neighbourhoods
 from imbal_spark._spark.pinning import Relay
@@ -88,12 +88,13 @@ def placed(
     rows, width = int(selection.sizes.sum()), values_per_row(selection.table.df, features)
     share = np.full(len(class_of), max(1000, _SAMPLE_VALUES // width) / rows)
     frames, keyed = FeatureFrames(features, selection.ids, class_of, share), selection.keyed_sparingly()
-    narrow = spread(project(keyed, GROUP, KEY, f"{hash_sql(strata)} AS {_STRATUM}", *encoded(features)), rows)
+    values = f"{hash_sql(strata)} AS {_STRATUM}", *encoded(features)
     with closing(Relay()) as relay:
         pool: Pool[Any]
         if rows <= _DRIVER_ROWS and rows * width <= _SAMPLE_VALUES:
-            pool = MemoryPool([to_pandas(narrow)])
+            pool = MemoryPool([selection.collect(*values)])
         else:
+            narrow = spread(project(keyed, GROUP, KEY, *values), rows)
             pool = SparkPool(relay.keep(pack(narrow, lambda frame: frame, _BLOCK_VALUES // width)), relay)
         sample, traits = frames.inspected(pool.gather(frames.inspect), rows)
         metric = Metric.fit(frames.columns(sample), standardize)

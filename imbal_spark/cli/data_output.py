@@ -3,11 +3,15 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import types as T
 
 from imbal_spark._params import TEXT, param
+from imbal_spark._spark.frames import to_pandas
+from imbal_spark._spark.plans import is_large
+from imbal_spark._spark.table import Table
 from imbal_spark.cli.config import required
 from imbal_spark.cli.csv import writer
 from imbal_spark.cli.formats import FORMAT, OPTIONS, format_by_name, known_to_spark, needs_path
@@ -16,6 +20,7 @@ from imbal_spark.cli.places import TABLE
 from imbal_spark.cli.tables import sql_name
 from imbal_spark.errors import ParameterError
 
+_GLANCE = 2000
 _TIMES = {
     "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
     "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS",
@@ -58,9 +63,19 @@ class DataOutput:
     """None for a catalog's default."""
     options: Mapping[str, str]
 
-    def check_columns(self, df: DataFrame) -> None:
+    def suited_to(self, df: DataFrame) -> "DataOutput":
+        """For rows like these. Parquet spends a sixth of its time on dictionaries for measurements, and drops them."""
         if self.format == "csv":
             writer.check_writable(df)
+        if self.format != "parquet" or not is_large(df):
+            return self
+        table = Table.of(df)
+        fields = [each for each in table.fields if each.type == T.DoubleType() and re.fullmatch(r"\w+", each.name)]
+        first = to_pandas(table.df.selectExpr("0", *(each.ref for each in fields)).limit(_GLANCE))
+        varied = (each.name for each in fields if first[each.ref].nunique() > 0.9 * len(first))
+        return replace(
+            self, options={f"parquet.enable.dictionary#{name}": "false" for name in varied} | dict(self.options)
+        )
 
     @contextmanager
     def written(self, df: DataFrame) -> Iterator[DataFrame]:

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from imbal_spark._html import DotPlot, Tabular
+from imbal_spark._charts import DotPlot
+from imbal_spark._html import Tabular
 from imbal_spark._kernels.targets import Counts
 from imbal_spark._params import Label, choice
 from imbal_spark.metrics.threshold import ThresholdRule

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame
 
-from imbal_spark._html import Plot, Tabular
+from imbal_spark._charts import Plot
+from imbal_spark._html import Tabular
 from imbal_spark._kernels.curves import Curve
 from imbal_spark._params import COLUMN, LABEL, NUMBER, Label, Params, choice, param
 from imbal_spark.errors import DataError

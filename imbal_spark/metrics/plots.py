@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from imbal_spark._html import Axis, Line, Plot
+from imbal_spark._charts import Axis, Line, Plot
 from imbal_spark._kernels.curves import Curve
 from imbal_spark.metrics.operating_point import OperatingPoint
 

@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 
+import pyarrow.parquet as pq
 import pytest
 
 from imbal_spark.cli.data_output import DataOutput
@@ -91,10 +92,17 @@ def test_an_output_that_would_destroy_a_table_is_refused(failure, spark, shop, s
     assert (shop(), spark.table("shop.orders").count()) == (["orders", "outside", "recent"], 100)
 
 
-@pytest.mark.cluster
+@pytest.mark.slow
 def test_a_table_outlives_the_job_that_wrote_it(tmp_path):
     (tmp_path / "in.csv").write_text("x,label\n1,a\n2,b\n3,b\n")
     command = [sys.executable, "-m", "imbal_spark", *UNDER, "--input", "in.csv", "--output", "table:kept", "--json"]
     subprocess.run(command, cwd=tmp_path, check=True)
     command = [*command[:3], *UNDER, "--input", "table:kept", "--output", "table:again", "--json"]
     assert json.loads(subprocess.check_output(command, cwd=tmp_path))["before"] == {"a": 1, "b": 1}
+
+
+def test_only_measurements_are_written_without_a_parquet_dictionary(job, source, tmp_path, monkeypatch):
+    monkeypatch.setattr("imbal_spark.cli.data_output.is_large", lambda df: True)
+    job(*COPY, "--input", source, "--output", tmp_path / "out")
+    group = pq.read_metadata(max((tmp_path / "out").glob("*.parquet"), key=os.path.getsize)).row_group(0)
+    assert [group.column(place).has_dictionary_page for place in (1, 2)] == [False, True]

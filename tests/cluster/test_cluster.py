@@ -9,7 +9,7 @@ import pytest
 
 from tests.cluster.conftest import ROOT, wait_for
 
-pytestmark = pytest.mark.cluster
+pytestmark = pytest.mark.slow
 
 
 def test_resample_runs_with_the_package_shipped_and_survives_a_kill_while_replacing(cluster, table, tmp_path):

@@ -129,3 +129,11 @@ def test_editing_searches_few_majority_rows_in_full():
     with mock.patch.object(space, "nearest", wraps=space.nearest) as search:
         cleaning.edited(rows, [0], 3, False)
     assert sum(len(call.args[0]) * len(call.args[1]) for call in search.call_args_list) < len(x) ** 2 / 10
+
+
+def test_a_block_that_meets_its_own_rows_computes_their_pairs_once():
+    x, y, rows = data((9000, 8800), 16, 0, (2, 10**6))
+    with mock.patch.object(space, "among_themselves", wraps=space.among_themselves) as mirrored:
+        keys, _ = cleaning.edited(rows, [0, 1], 3, False)
+    assert mirrored.call_count == 2
+    assert sorted(keys) == dropped_by(under_sampling.EditedNearestNeighbours(sampling_strategy="all"), x, y)[0]

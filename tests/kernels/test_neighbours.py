@@ -8,8 +8,9 @@ from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
 from imbal_spark._kernels import boxes, mirrored, neighbours
-from imbal_spark._kernels.neighbours import Search, nearest, nearest_others
+from imbal_spark._kernels.neighbours import nearest, nearest_others
 from imbal_spark._kernels.points import Points
+from imbal_spark._kernels.search import Search
 from tests.support import brute_force, pairwise
 
 SHAPES = {

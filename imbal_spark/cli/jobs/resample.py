@@ -42,7 +42,7 @@ def prepare(values: Values) -> Work:
     def work(spark: SparkSession) -> Result:
         output = target.claim(spark, source.paths)
         df = source.read(spark, {sampler.label_col: "label"})
-        output.check_columns(df)
+        output = output.suited_to(df)
         resampled, plan = sampler.resample(df)
         rows = sum(plan.after.values()) + plan.unlabelled
         log.info("Writing %s", count(rows))

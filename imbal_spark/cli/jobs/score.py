@@ -45,7 +45,7 @@ def prepare(values: Values) -> Work:
         model = load_model(spark, model_path, allow_pickle=settings.allow_pickle)
         model = model if settings.threshold is None else model.with_threshold(settings.threshold)
         df = source.read(spark, dict(_roles(model)))
-        output.check_columns(df)
+        output = output.suited_to(df)
         scored = model.transform(df, probability_col=settings.probability_col, prediction_col=settings.prediction_col)
         log.info("Scoring")
         with output.written(scored) as written:
