@@ -25,7 +25,8 @@ def test_every_block_is_of_a_kind_that_is_run_and_every_link_leads_somewhere():
     assert sum(page.read_text().count("```") for page in PAGES) == 2 * len(blocks("python") + blocks("bash"))
     for page in PAGES:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            assert (other := page.parent / target if target else page).exists(), (page, target)
+            other = page.parent / target if target else page
+            assert other.exists(), (page, target)
             if anchor:
                 titles = re.findall(r"^#+ (.*)", other.read_text().replace("'", ""), re.MULTILINE)
                 assert anchor in [title.lower().replace(" ", "-") for title in titles], (page, anchor)

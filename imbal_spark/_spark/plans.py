@@ -51,8 +51,10 @@ def runs_python(df: DataFrame) -> bool:
 
 def fold_columns(df: DataFrame) -> list[str]:
     """The column that a CrossValidator cut these rows by."""
-    names = re.findall(r"THEN ([^#]+)#\d+L? ELSE [^#]*Fold number must be in range", _explain(df, "extended"))
-    return [name for name in df.columns if name in names]
+    plan = _explain(df, "extended")
+    # Its check of the column may be cut from a wide plan's list of columns, but its filter is the last of that form.
+    last = re.search(r"Filter NOT \((.+)#\d+L? = (cast\()?\d", plan) if "Fold number must be in range" in plan else None
+    return [name for name in df.columns if last and name == last[1]]
 
 
 def instability(df: DataFrame) -> str | None:

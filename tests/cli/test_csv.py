@@ -69,6 +69,7 @@ def test_a_file_from_pandas_or_r(job, tmp_path):
     assert list(result["columns"].values()) == ["bigint", "string", "string", "string", "string"]
 
 
+@pytest.mark.slow
 def test_a_batch_is_read_as_the_training_rows_were(job, spark, tmp_path):
     rows = [f"{i % 7},{['True', 'False', 'Unknown'][i % 3]},{int(i % 3 == 0)}" for i in range(90)]
     (tmp_path / "train.csv").write_text("\n".join(["x,flag,label", *rows]))

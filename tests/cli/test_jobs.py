@@ -47,6 +47,7 @@ def test_evaluate_writes_metrics(job, source, tmp_path):
     assert (result["best_threshold"]["tp"], result["given_threshold"]["fp"]) == (10, 31)
 
 
+@pytest.mark.slow
 def test_the_demo_finds_the_rare_class(spark, capsys):
     main(["demo", "--n-samples", "5000"])
     assert float(re.search(r"roc_auc +([\d.]+)", capsys.readouterr().out)[1]) > 0.9

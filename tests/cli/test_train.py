@@ -39,6 +39,7 @@ def test_from_a_table_to_a_report_and_scores_for_rows_without_a_label(job, payme
     assert result["test"]["cost"] == 2 * alerts.sum() + scored.amount[~alerts & (scored.label == "yes")].sum()
 
 
+@pytest.mark.slow
 def test_groups_a_test_input_and_a_budget(job, payments, tmp_path):
     pd.read_parquet(payments)[:300].to_parquet(tmp_path / "test.parquet")
     flags = ["--group-col", "customer", "--test-input", tmp_path / "test.parquet", "--max-alert-rate", "0.02"]
@@ -67,6 +68,7 @@ def test_what_can_be_checked_is_checked_before_training(failure, payments, tmp_p
     assert not os.listdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_run_is_logged_to_mlflow(job, spark, payments, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
@@ -84,6 +86,7 @@ def test_a_run_is_logged_to_mlflow(job, spark, payments, tmp_path, monkeypatch):
     assert im.load_model(spark, f"{run.info.artifact_uri}/model").threshold == result["threshold"]
 
 
+@pytest.mark.slow
 def test_compare_leaves_a_verdict_and_a_chart(job, failure, payments, tmp_path):
     command = ["compare", "--input", payments, "--output", tmp_path / "out", "--n-splits", 3, *FAST]
     assert "no setting n_estimators" in failure(*command, "--methods", "smote")

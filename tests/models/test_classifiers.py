@@ -149,6 +149,7 @@ def test_settings_are_checked_at_construction(settings):
         im.EasyEnsembleClassifier(**settings)
 
 
+@pytest.mark.slow
 def test_settings_that_count_rows_hold_in_every_fold(spark):
     samplers = [im.SMOTE(sampling_strategy={1: 12}), im.RandomUnderSampler(sampling_strategy={0: 60, 1: 12})]
     model = im.ResampledClassifier(sampler=samplers, estimator=LogisticRegression()).fit(classes(spark, [60, 6]))
