@@ -38,7 +38,7 @@ def test_the_python_examples_run_in_order(spark, tmp_path, monkeypatch):
     names = {"spark": spark}
     for example in blocks("python"):
         exec(example, names)
-    assert names["result"].average_precision > 0.3
+    assert names["result"].roc_auc > 0.8
     assert names["corrected"].groupBy().avg("corrected_probability").first()[0] == pytest.approx(0.01, abs=0.005)
     assert sorted(os.listdir(tmp_path)) == ["comparison.html", "report.html"]
 
