@@ -28,7 +28,7 @@ class Kind:
     parse: Callable[[Any], Any] | None = lambda text: text
 
     def check(self, name: str, value: Any) -> Any:
-        plain = _plain(value)
+        plain = _as_python(value)
         if not self.accepts(plain):
             raise ParameterError(f"{name} must be {self.expects}, not {value!r}.")
         return self.convert(plain)
@@ -41,7 +41,7 @@ class Kind:
         return self.check(name, value)
 
 
-def _plain(value: Any) -> Any:
+def _as_python(value: Any) -> Any:
     """NumPy scalars as Python's own."""
     return value.item() if getattr(value, "shape", None) == () else value
 
@@ -80,7 +80,7 @@ def several(expects: str, kind: Kind) -> Kind:
 
     def items(value: Any) -> list[Any]:
         is_list = isinstance(value, Collection) and not isinstance(value, str | Mapping)
-        return [_plain(item) for item in value] if is_list else [] if value is None else [value]
+        return [_as_python(item) for item in value] if is_list else [] if value is None else [value]
 
     return Kind(
         expects,
@@ -119,6 +119,27 @@ class Params:
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             object.__setattr__(self, field.name, field.metadata["kind"].check(field.name, getattr(self, field.name)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelParams(Params):
+    label_col: str = param("label", COLUMN, "the class column; null, NaN and blank mean no label")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PositiveParams(LabelParams):
+    pos_label: Label | None = param(None, LABEL, "the positive class; by default 1, true, or else the rarer")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AmountParams(Params):
+    amount_col: str | None = param(None, COLUMN, "what each positive row is worth, and so costs if it is missed")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DrawParams(Params):
+    id_col: str | None = param(None, COLUMN, "the column that identifies a row; never a feature")
+    random_state: int = param(0, SEED, "the seed")
 
 
 def build(params: type[P], values: Mapping[str, Any]) -> P:

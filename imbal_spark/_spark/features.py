@@ -24,6 +24,7 @@ _ID_NAME = re.compile(
 )
 _NUMBER = r"^[\s(\p{Sc}]*[-+]?\p{Sc}?(\d[\d,]*\.?\d*|\.\d+)([eE][-+]?\d+)?[\s)%\p{Sc}]*$"
 _CODE = r"^\s*(0\d+|\d{19,})\s*$"
+_OUTPUTS = ({"sample_weight"}, {"probability", "prediction"})
 _NEAR_UNIQUE = 0.8
 """Distinct values are estimated, to about 3%."""
 _FEW_VALUES = 20
@@ -74,6 +75,8 @@ def _choose(
         fields = [field for field in table.fields if field.ref not in taken | excluded and not field.role]
         undecided = [field for field in fields if field.ref not in categorical]
         skipped = {field.ref: type_name(field.type) for field in undecided if kind_of(field.type) is None}
+        skipped |= {field.ref: "named as this library's output" for field in _outputs(undecided)}
+        undecided = [field for field in undecided if field.ref not in skipped]
         skipped |= dict.fromkeys(_identifiers(table, undecided), "identifier")
 
     features = [_feature(field, field.ref in categorical) for field in fields if field.ref not in skipped]
@@ -103,6 +106,12 @@ def _feature(field: Field, is_code: bool) -> Feature:
     return Feature(field, "category" if is_code else kind)
 
 
+def _outputs(fields: Sequence[Field]) -> list[Field]:
+    """Added columns that would give the label away, known by name, as CSV, JSON and pandas lose their metadata."""
+    names = {field.name for field in fields}
+    return [field for field in fields for together in _OUTPUTS if field.name in together and together <= names]
+
+
 def _identifiers(table: Table, fields: Sequence[Field]) -> list[str]:
     """The near-unique strings, and the near-unique integers named like ids. Refuses numbers held as strings."""
     suspects = [field for field in fields if is_text(field.type) or (_is_whole(field) and _ID_NAME.search(field.name))]
@@ -111,17 +120,19 @@ def _identifiers(table: Table, fields: Sequence[Field]) -> list[str]:
     value = F.nullif(F.trim("col"), F.lit(""))
     measures = [F.count(value), F.approx_count_distinct("col", 0.03)]
     measures += [F.count_if(F.col("col").rlike(form)) for form in (_NUMBER, _CODE)]
+    measures.append(F.min(F.when(~value.rlike(_NUMBER), value)))
 
     identifiers = []
-    for field, (values, distinct, numbers, codes) in zip(
+    for field, (values, distinct, numbers, codes, odd) in zip(
         suspects, summarise(table.df, suspects, measures), strict=True
     ):
         named_like_id = _ID_NAME.search(field.name)
         is_unique = distinct >= _NEAR_UNIQUE * values and (values >= _FEW_VALUES or named_like_id)
         if numbers > values / 2 and not codes and not named_like_id:
+            gap = f" If {show(odd)} marks a gap, make it null: for a CSV input, with --input-options and nullValue."
             raise DataError(
                 f"{show(field.name)} is a string column, but {numbers:,} of its {values:,} values are numbers. Cast it "
-                "to a number, or list it in categorical_cols if they are codes, or in exclude_cols."
+                f"to a number, or list it in categorical_cols if they are codes, or in exclude_cols.{gap * bool(odd)}"
             )
         if is_unique:
             identifiers.append(field.ref)

@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from imbal_spark._params import COLUMN, optional
-from imbal_spark._spark.table import Field, Table
+from imbal_spark._spark.table import Field, Table, is_text
 from imbal_spark._text import count, show
 from imbal_spark.errors import DataError
 
@@ -18,6 +18,10 @@ def numeric_column(table: Table, name: str | None, parameter: str) -> Field | No
     if field and not isinstance(field.type, T.NumericType):
         raise field.wrong_type(parameter, "a number")
     return field
+
+
+def weight_value(weight: Field | None) -> Column:
+    return weight.col.cast("double") if weight else F.lit(1.0)
 
 
 def is_finite(value: Column) -> Column:
@@ -37,13 +41,18 @@ def check_weights(field: Field | None, bad_rows: int) -> None:
         )
 
 
+def real_weight(label: Field, weight: Field | None) -> Column:
+    """Without ClassWeighter's factors, which steer training but are no part of the base rate."""
+    recorded = weight.metadata.get(CLASS_FACTORS, {}) if weight else {}
+    kind = "string" if is_text(label.type) else label.type.simpleString()
+    classes = (F.expr(f"try_cast(string(X'{name.encode().hex()}') AS {kind})") for name in recorded)
+    factors = [F.when(label.col == name, each) for name, each in zip(classes, recorded.values(), strict=True)]
+    return weight_value(weight) / F.coalesce(*factors, F.lit(1.0))
+
+
 def without_class_factors(df: DataFrame, label_col: str, weight_col: str | None) -> DataFrame:
-    """The rows with their real weights: ClassWeighter's factors steer training, but are no part of the base rate."""
     table = Table.of(df)
     label, weight = table.find(label_col, "label_col"), table.find_optional(weight_col, "weight_col")
     if weight is None or CLASS_FACTORS not in weight.metadata:
         return df
-    factors = [
-        F.when(label.col == F.lit(name).cast(label.type), each) for name, each in weight.metadata[CLASS_FACTORS].items()
-    ]
-    return table.restore(table.df.withColumn(weight.ref, weight.col / F.coalesce(*factors, F.lit(1.0))))
+    return table.restore(table.df.withColumn(weight.ref, real_weight(label, weight)))

@@ -4,6 +4,8 @@ import argparse
 import dataclasses
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +17,17 @@ from imbal_spark.errors import ParameterError
 
 Values = dict[str, Any]
 
-_UNSET = ("", "null", "~")
+_UNSET = ("", "null")
 
 
 def declared(classes: Sequence[type[Params]]) -> dict[str, dataclasses.Field[Any]]:
     """The settings that text can give. Of several with one name, the first counts."""
-    fields = [field for each in classes for field in dataclasses.fields(each) if field.metadata["kind"].parse]
+    fields = _fields(classes)
     return {field.name: field for field in fields} | {field.name: field for field in reversed(fields)}
+
+
+def _fields(classes: Sequence[type[Params]]) -> list[dataclasses.Field[Any]]:
+    return [field for each in classes for field in dataclasses.fields(each) if field.metadata["kind"].parse]
 
 
 def flag(name: str) -> str:
@@ -54,7 +60,8 @@ def read_values(arguments: argparse.Namespace, classes: Sequence[type[Params]]) 
         texts[key.strip().replace("-", "_")] = text
     for key in sorted(texts.keys() - fields.keys()):
         raise ParameterError(f"This job has no setting {show(key)}. {suggestion(key, list(fields))}")
-    return {key: _read(key, fields[key].metadata["kind"], text) for key, text in texts.items() if text not in _UNSET}
+    kinds = {key: [field.metadata["kind"] for field in _fields(classes) if field.name == key] for key in texts}
+    return {key: _read(key, kinds[key], text) for key, text in texts.items() if text not in _UNSET}
 
 
 def check_settings(
@@ -82,13 +89,16 @@ def to_json(data: Mapping[str, Any]) -> str:
     return json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False)
 
 
-def _read(name: str, kind: Kind, text: Any) -> Any:
+def _read(name: str, kinds: Sequence[Kind], text: Any) -> Any:
+    """By the first kind that takes it, as methods may differ in what a setting takes."""
+    forms = [text]
     if isinstance(text, str) and text[0] in "[{":
-        try:
-            return kind.read(name, _load(text))
-        except (yaml.YAMLError, ParameterError):
-            pass  # a path or a column name may begin with a bracket too
-    return kind.read(name, text)
+        with suppress(yaml.YAMLError):  # a path or a column name may begin with a bracket too
+            forms.insert(0, _load(text))
+    for form, kind in product(forms, kinds):
+        with suppress(ParameterError):
+            return kind.read(name, form)
+    return kinds[0].read(name, text)
 
 
 def _load(text: str | bytes) -> Any:
@@ -105,4 +115,4 @@ def _read_file(path: str) -> Values:
         raise ParameterError(f"The config file {path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(settings, dict):
         raise ParameterError(f'The config file {path} must hold lines of the form "key: value".')
-    return {key.replace("-", "_"): value for key, value in settings.items()}
+    return {key.replace("-", "_"): value for key, value in settings.items() if value != "~"}

@@ -3,12 +3,13 @@
 import logging
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pyspark.sql import DataFrame, SparkSession
 
-from imbal_spark._params import TEXT, param
-from imbal_spark.cli.config import required
+from imbal_spark._params import TEXT, LabelParams, build, param
+from imbal_spark._spark.udfs import SPARK_ERRORS
+from imbal_spark.cli.config import Values, required
 from imbal_spark.cli.csv.reader import CsvSettings
 from imbal_spark.cli.csv.types import Role
 from imbal_spark.cli.files import places_of
@@ -41,6 +42,10 @@ class InputSettings(CsvSettings):
         if needs_path(self.input_format, self.input_options):
             required(self.input, "input")
 
+    def ignoring_dates(self) -> "InputSettings":
+        """For a job that has no use for dates, and so must not stop on a day such as 03/04."""
+        return replace(self, date_order=self.date_order or "text")
+
     @property
     def paths(self) -> list[str]:
         return [self.input] if self.input else []
@@ -60,7 +65,7 @@ class InputSettings(CsvSettings):
         if path.startswith(TABLE):
             return spark.read.options(**options).table(sql_name(path))
 
-        files, name = 0, self.input_format
+        files, name, is_guess = 0, self.input_format, False
         if own := next(filter(None, map(places.own_format, paths[:100])), None):
             if name not in (None, own):
                 raise StorageError(f"{path} is a Delta table, whose files hold deleted rows too. Drop --input-format.")
@@ -69,6 +74,7 @@ class InputSettings(CsvSettings):
             names = spark.read.options(**options).format("binaryFile").load(paths).inputFiles()
             if not names:
                 raise StorageError(f"{path} holds no data. Check --input.")
+            is_guess = not name and not any(map(format_by_name, names))
             files, (name, *others) = len(names), {name or format_by_name(each) or "parquet" for each in names}
             if others:
                 raise StorageError(f"{path} holds files of several formats. Narrow it with a pattern such as *.csv.")
@@ -76,5 +82,22 @@ class InputSettings(CsvSettings):
         if name == "csv":
             return self.read_csv(spark, paths, files, options, roles)
         reader = spark.read.format(name).options(**_SAFE_OPTIONS.get(name, {})).options(**options)
-        with known_to_spark(name):
-            return reader.load(paths if len(paths) > 1 else paths[0])
+        try:
+            with known_to_spark(name):
+                df = reader.load(paths if len(paths) > 1 else paths[0])
+                return df.toDF(*df.columns) if is_guess else df  # Connect looks at the files only when asked
+        except SPARK_ERRORS as error:
+            if not is_guess or "not a Parquet file" not in str(error):
+                raise
+            raise StorageError(
+                f"{path} is not Parquet, and its ending names no other format. Add --input-format, such as csv. Unpack "
+                "a zip file first, and save a workbook as CSV."
+            ) from error
+
+
+def roles_in(values: Values) -> dict[str, Role]:
+    """What a job's settings tell of its input's columns."""
+    codes = [*values.get("categorical_cols", ()), *values.get("strata", ())]
+    codes += [values[name] for name in ("id_col", "group_col") if name in values]
+    roles: dict[str, Role] = dict.fromkeys(codes, "code")
+    return roles | {build(LabelParams, values).label_col: "label"}

@@ -34,6 +34,11 @@ class OutputSettings(Params):
             raise ParameterError(f"This job writes files, which {self.output} cannot hold. Name a folder as --output.")
 
 
+@dataclass(frozen=True, kw_only=True)
+class PickleSettings(Params):
+    allow_pickle: bool = param(False, FLAG, "allow a model whose members are pickled; loading one can run any code")
+
+
 @dataclass(frozen=True)
 class Output:
     files: Places
@@ -64,7 +69,8 @@ class Output:
         files.check_writable(place, bool(output.replaced_format))
         if files.can_rename and files.exists(old := files.aside(place, "replaced")) and not files.exists(place):
             files.rename(old, place)  # a job was killed between its two renames
-        if isinstance(files, Files) and not has_model and files.exists(f"{place}/model/manifest"):
+        is_safe = has_model or not isinstance(files, Files)
+        if not is_safe and any(files.exists(f"{place}/{part}") for part in ("model/manifest", "manifest")):
             raise StorageError(f"--output {path} holds a model, which this job would delete. Name another folder.")
         output._check_free()
         if not files.can_rename and files.exists(place) and not output.replaced_format:

@@ -7,7 +7,7 @@ import shutil
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -106,6 +106,8 @@ def _launch_options(settings: RunSettings) -> dict[str, str]:
         options["spark.master"] = settings.master
     if hasattr(os, "sysconf") and "SPARK_DRIVER_MEMORY" not in os.environ:
         memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        with suppress(OSError, ValueError):  # a container may be allowed less than its host has
+            memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
         options["spark.driver.memory"] = f"{max(1024, memory // 3 >> 20)}m"
     if not settings.verbose:
         quiet = Path(__file__).with_name("log4j2.properties").as_uri()

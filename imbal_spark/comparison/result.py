@@ -65,6 +65,8 @@ class Comparison(Tabular):
     @property
     def verdict(self) -> str:
         metric = self.rule.metric
+        if self.folds["method"].nunique() == 1:
+            return "Nothing was compared, as no method but the baseline could run."
         if self.best == BASELINE:
             return (
                 f"No method beats the baseline ({_BASELINE_TITLE}) by more than the noise between folds, in average "

@@ -10,7 +10,7 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from imbal_spark._params import COLUMN, Params, build, param, whole
+from imbal_spark._params import AmountParams, Params, build, param, whole
 from imbal_spark._spark.features import FeatureParams
 from imbal_spark._spark.pinning import pinned
 from imbal_spark._spark.table import OWN, Table
@@ -37,9 +37,8 @@ _FEATURES = ("feature_cols", "exclude_cols", "categorical_cols")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Folds(Params):
+class Folds(AmountParams):
     n_splits: int = param(5, whole(3), "the number of folds")
-    amount_col: str | None = param(None, COLUMN, "what each positive row is worth, and so costs if it is missed")
 
 
 def compare(

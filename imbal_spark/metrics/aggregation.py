@@ -8,17 +8,20 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from imbal_spark._params import COLUMN, Label
-from imbal_spark._spark.groups import MAX_CLASSES, check_classes, glance_at_labels, label_literal, label_sql, to_labels
+from imbal_spark._spark.groups import label_literal
 from imbal_spark._spark.pinning import changed, pinned
 from imbal_spark._spark.plans import runs_python
 from imbal_spark._spark.table import Field, Table
-from imbal_spark._spark.weights import check_weights, is_finite, is_weight, numeric_column
+from imbal_spark._spark.weights import is_finite, numeric_column
 from imbal_spark._text import count, show
 from imbal_spark.errors import DataError
 from imbal_spark.metrics import scores
 from imbal_spark.metrics.curve_sources import ExactCurve, exact_curve
+from imbal_spark.metrics.first_pass import labelled, tally
 
 log = logging.getLogger(__name__)
+
+_BACKWARDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -49,17 +52,9 @@ def aggregate(
     score = table.find(COLUMN.check("score_col", score_col), "score_col")
     weight = numeric_column(table, weight_col, "weight_col")
     amount = numeric_column(table, amount_col, "amount_col")
-    glance_at_labels(table, label)
-    rows = pinned(
-        table.df.select(
-            F.expr(label_sql(label)).alias("label"),
-            *(scores.score_value(score, entry).alias(f"score{entry}") for entry in (0, 1)),
-            (weight.col.cast("double") if weight else F.lit(1.0)).alias("weight"),
-            (amount.col.cast("double") if amount else F.lit(0.0)).alias("amount"),
-            scores.is_synthetic(table, label).alias("synthetic"),
-        ),
-        always=runs_python(table.df),
-    )
+    values = [scores.score_value(score, entry).alias(f"score{entry}") for entry in (0, 1)]
+    values.append((amount.col.cast("double") if amount else F.lit(0.0)).alias("amount"))
+    rows = pinned(labelled(table, label, weight, *values), always=runs_python(table.df))
 
     classes, unlabelled = _check_rows(rows, label, score, weight)
     counts = {name: line["rows"] for name, line in classes.items()}
@@ -89,6 +84,12 @@ def aggregate(
     everything, expected = exact.curve[-1:].confusion, (classes[positive]["weight"], negative_weight)
     if not np.allclose(np.append(everything.tp, everything.fp), expected, rtol=1e-9, atol=0):
         raise changed()
+    if exact.roc_auc < _BACKWARDS:
+        log.warning(
+            "Class %s has the lower scores (ROC AUC %.3f). Are they the other class's? Check pos_label",
+            show(positive),
+            exact.roc_auc,
+        )
     errors = (line[f"error{entry}{int(name == positive)}"] for name, line in classes.items())
     return Aggregate(
         exact=exact,
@@ -106,29 +107,20 @@ def aggregate(
 
 def _check_rows(rows: DataFrame, label: Field, score: Field, weight: Field | None) -> tuple[dict[Label, dict], int]:
     """A line of counts for each class, and the number of unlabelled rows."""
-    lines = rows.groupBy("label").agg(
-        F.count("*").alias("rows"),
+    classes, unlabelled = tally(
+        rows,
+        label,
+        weight,
         F.sum("weight").alias("weight"),
         *(F.expr(f"sum(weight * (score{i} - {y}) * (score{i} - {y})) AS error{i}{y}") for i in (0, 1) for y in (0, 1)),
         F.expr("count_if(least(score0, score1) < 0 OR greatest(score0, score1) > 1) AS improbable"),
         F.count_if(~(is_finite(F.col("score0")) & is_finite(F.col("score1")))).alias("bad_scores"),
-        F.count_if(~is_weight(F.col("weight"))).alias("bad_weights"),
         F.count_if(~is_finite(F.col("amount"))).alias("bad_amounts"),
         F.expr("try_divide(pow(sum(abs(weight * amount)), 2), sum(pow(weight * amount, 2))) AS effective"),
-        F.count_if("synthetic").alias("synthetic"),
     )
-    found = {line["label"]: line.asDict() for line in lines.limit(MAX_CLASSES + 2).collect()}
-    unlabelled = found.pop(None, {"rows": 0})["rows"]
-    classes = {name: found[value] for value, name in to_labels(found, label).items()}
-    check_classes(list(classes), unlabelled, label)
-    total = {name: sum(line[name] for line in found.values()) for name in ("bad_scores", "bad_weights", "synthetic")}
-    scores.check_real(total["synthetic"])
-    check_weights(weight, total["bad_weights"])
-    if total["bad_scores"]:
+    if bad := sum(line["bad_scores"] for line in classes.values()):
         raise DataError(
-            f"score_col {show(score.name)} is null, NaN or infinite in {count(total['bad_scores'])}, or has more than "
-            "two entries there. Give every labelled row one score, or drop those rows."
+            f"score_col {show(score.name)} is null, NaN or infinite in {count(bad)}, or has more than two entries "
+            "there. Give every labelled row one score, or drop those rows."
         )
-    if unlabelled:
-        log.warning("Leaving out %s without a label", count(unlabelled))
     return classes, unlabelled

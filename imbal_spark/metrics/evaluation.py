@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 from imbal_spark._charts import Plot
 from imbal_spark._html import Tabular
 from imbal_spark._kernels.curves import Curve
-from imbal_spark._params import COLUMN, LABEL, NUMBER, Label, Params, choice, param
+from imbal_spark._params import COLUMN, NUMBER, AmountParams, Label, PositiveParams, choice, param
 from imbal_spark.errors import DataError
 from imbal_spark.metrics.aggregation import Aggregate, aggregate
 from imbal_spark.metrics.operating_point import OperatingPoint
@@ -20,14 +20,11 @@ from imbal_spark.metrics.threshold import ThresholdRule
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoreColumns(Params):
+class ScoreColumns(AmountParams, PositiveParams):
     """The arguments of `evaluate`, for a job or an evaluator."""
 
-    label_col: str = param("label", COLUMN, "the class column; null, NaN and blank mean no label")
     score_col: str = param("probability", COLUMN, "a number, or an array or ML vector of two probabilities")
-    pos_label: Label | None = param(None, LABEL, "the positive class; by default 1, true, or else the rarer")
     weight_col: str | None = param(None, COLUMN, "a column of row weights")
-    amount_col: str | None = param(None, COLUMN, "what each positive row is worth, and so costs if it is missed")
 
 
 def evaluate(

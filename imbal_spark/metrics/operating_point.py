@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from imbal_spark._html import Tabular
 from imbal_spark._kernels.curves import Confusion
+from imbal_spark._text import text_table
 
 RATES = (
     "precision",
@@ -43,3 +44,8 @@ class OperatingPoint(Confusion, Tabular):
 
     def _table(self) -> tuple[Sequence[str], Iterable[Sequence[object]]]:
         return ("threshold", repr(self.threshold)), [line for line in self.to_dict().items() if line[0] != "threshold"]
+
+
+def side_by_side(points: dict[str, OperatingPoint]) -> str:
+    values = [point.to_dict() | {"threshold": repr(point.threshold)} for point in points.values()]
+    return text_table(("", *points), [(name, *(each.get(name, "") for each in values)) for name in values[0]])

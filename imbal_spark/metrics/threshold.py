@@ -1,7 +1,7 @@
 """The rule that picks a threshold."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -83,11 +83,12 @@ class ThresholdRule(Params):
         if self.metric == "cost" and self.cost_fn is None and not has_amounts:
             raise ParameterError('The metric "cost" needs a price for misses. Give cost_fn, or an amount_col.')
 
-    def cost_at(self, point: OperatingPoint) -> float:
-        return self._cost(point, point.amount_missed)
+    def priced(self, point: OperatingPoint) -> OperatingPoint:
+        """With its cost, if that is the metric."""
+        return replace(point, cost=self.value_at(point)) if self.metric == "cost" else point
 
     def value_at(self, point: OperatingPoint) -> float:
-        return float(self.cost_at(point) if self.metric == "cost" else self._rate(point))
+        return float(self._cost(point, point.amount_missed) if self.metric == "cost" else self._rate(point))
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}

@@ -5,16 +5,17 @@ from typing import Any
 
 from pyspark.ml import evaluation
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
-from imbal_spark._params import COLUMN, NUMBER, Kind, build, choice, param
-from imbal_spark._spark.groups import label_literal
+from imbal_spark._params import COLUMN, NUMBER, Kind, Label, build, choice, param
+from imbal_spark._spark.groups import Groups, label_literal
 from imbal_spark._spark.table import OWN, Table
 from imbal_spark.errors import DataError, ParameterError
 from imbal_spark.metrics.evaluation import ScoreColumns, evaluate
+from imbal_spark.metrics.scores import POS_LABEL, positive_class
 from imbal_spark.metrics.threshold import LIMITS, METRICS, ThresholdRule
 from imbal_spark.ml.declared import Declared
 
+_ALERT = f"{OWN}alert"
 _OF_SCORES = ("average_precision", "roc_auc", "brier_score")
 _THRESHOLD = Kind('a number, or "best"', lambda value: value == "best" or NUMBER.accepts(value))
 
@@ -51,6 +52,10 @@ class Evaluator(Declared, evaluation.Evaluator):
     def _evaluate(self, dataset: DataFrame) -> float:
         measure: Measure = self.settings()
         columns = {field.name: getattr(measure, field.name) for field in fields(ScoreColumns)}
+        if measure.metric not in _OF_SCORES and measure.threshold is None:
+            alerts, pos_label = _as_alerts(dataset, measure)
+            columns.update(score_col=_ALERT, pos_label=pos_label)
+            return build(ThresholdRule, asdict(measure)).value_at(evaluate(alerts, **columns).at(1))
         result = evaluate(dataset, **columns)
         if measure.metric in _OF_SCORES:
             if (value := getattr(result, measure.metric)) is None:
@@ -59,15 +64,22 @@ class Evaluator(Declared, evaluation.Evaluator):
         rule = build(ThresholdRule, asdict(measure))
         if measure.threshold == "best":
             return rule.value_at(result.best_threshold(**asdict(rule)))
-        if measure.threshold is not None:
-            return rule.value_at(result.at(float(measure.threshold)))
-        table = Table.of(dataset)
-        predicted = table.find(measure.prediction_col, "prediction_col")
-        is_alert = (predicted.col == label_literal(result.pos_label, predicted)).cast("double")
-        alerts = table.restore(table.df, {f"{OWN}alert": ("alert", F.coalesce(is_alert, F.lit(0.0)))})
-        columns.update(score_col=f"{OWN}alert", pos_label=result.pos_label)
-        return rule.value_at(evaluate(alerts, **columns).at(1))
+        return rule.value_at(result.at(NUMBER.check("threshold", measure.threshold)))
 
     @classmethod
     def _restore(cls, declared: Any, spark: SparkSession, path: str) -> "Evaluator":
         return cls(**asdict(declared))
+
+
+def _as_alerts(df: DataFrame, measure: Measure) -> tuple[DataFrame, Label]:
+    """The predictions as scores of 0 and 1, and the positive class. A model such as LinearSVC gives no other scores."""
+    table = Table.of(df)
+    label = table.find(measure.label_col, "label_col")
+    predicted = table.find(measure.prediction_col, "prediction_col")
+    marks = table.find(measure.score_col, "score_col").metadata if table.has(measure.score_col) else {}
+    groups = Groups.count(table, label)
+    groups.require_classes()
+    given = marks.get(POS_LABEL) if measure.pos_label is None else measure.pos_label
+    positive = positive_class(groups.counts, given, label)
+    is_alert = predicted.col.eqNullSafe(label_literal(positive, predicted)).cast("double")
+    return table.restore(table.df, {_ALERT: ("alert", is_alert)}), positive

@@ -7,14 +7,14 @@ from pyspark.ml import Estimator
 from pyspark.ml import Model as SparkModel
 from pyspark.sql import DataFrame, SparkSession
 
-from imbal_spark._params import COLUMN, NUMBER, Params, param
+from imbal_spark._params import NUMBER, param
 from imbal_spark._spark.features import FeatureParams
 from imbal_spark._spark.plans import fold_columns
 from imbal_spark._spark.table import is_vector
 from imbal_spark.errors import ParameterError
 from imbal_spark.ml.declared import Declared
 from imbal_spark.models.base import Classifier
-from imbal_spark.models.model import Model, load_model
+from imbal_spark.models.model import AddedColumns, Model, load_model
 from imbal_spark.samplers.base import BaseSampler
 
 
@@ -52,10 +52,8 @@ class ClassifierStage(Declared, Estimator):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scoring(Params):
+class Scoring(AddedColumns):
     threshold: float = param(0.5, NUMBER, "the least probability that is predicted as positive")
-    probability_col: str = param("probability", COLUMN, "the name of the added probability")
-    prediction_col: str = param("prediction", COLUMN, "the name of the added prediction")
 
 
 class ModelStage(Declared, SparkModel):

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from pyspark.sql import DataFrame
 
 from imbal_spark._kernels.ensemble import Ensemble
-from imbal_spark._params import COLUMN, LABEL, POSITIVE, SEED, Label, param
+from imbal_spark._params import COLUMN, POSITIVE, DrawParams, Label, PositiveParams, param
 from imbal_spark._spark.features import FeatureParams
 from imbal_spark._spark.pinning import pinned
 from imbal_spark._spark.table import Table, is_text
@@ -36,17 +36,13 @@ class Fitted:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Classifier(FeatureParams, ABC):
+class Classifier(DrawParams, PositiveParams, FeatureParams, ABC):
     balances_members: ClassVar[bool] = True
 
-    label_col: str = param("label", COLUMN, "the class column; null, NaN and blank mean no label")
-    pos_label: Label | None = param(None, LABEL, "the positive class; by default 1, true, or else the rarer")
-    id_col: str | None = param(None, COLUMN, "the column that identifies a row; never a feature")
     group_col: str | None = param(None, COLUMN, "a column whose groups are never split, such as a customer")
     estimator: Any = param(None, ESTIMATOR, "the members: a scikit-learn classifier, such as RandomForestClassifier")
     cost_fp: float | None = param(None, POSITIVE, "the cost of a false alarm")
     cost_fn: float | None = param(None, POSITIVE, "the cost of a miss")
-    random_state: int = param(0, SEED, "the seed")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -107,7 +103,7 @@ class Classifier(FeatureParams, ABC):
         training = Training(folded, label, weight, census, pos_label, design, folds, runs)
         return training, {
             "method": type(self).__name__,
-            "settings": {field.name: _plain(getattr(self, field.name)) for field in dataclasses.fields(self)},
+            "settings": {field.name: _for_json(getattr(self, field.name)) for field in dataclasses.fields(self)},
             "rows": sum(counts.values()),
             "positives": counts[pos_label],
             "unlabelled": census.unlabelled,
@@ -115,8 +111,7 @@ class Classifier(FeatureParams, ABC):
         }
 
 
-def _plain(setting: Any) -> Any:
-    """A setting as JSON can hold it."""
+def _for_json(setting: Any) -> Any:
     if isinstance(setting, Sequence) and not isinstance(setting, str):
-        return [_plain(each) for each in setting]
+        return [_for_json(each) for each in setting]
     return setting if setting is None or isinstance(setting, Label) else " ".join(repr(setting).split())

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from imbal_spark._kernels.arrays import Floats
 from imbal_spark._kernels.ensemble import Ensemble
-from imbal_spark._params import COLUMN, NUMBER, Label
+from imbal_spark._params import COLUMN, NUMBER, Label, Params, param
 from imbal_spark._spark.encoding import as_struct
 from imbal_spark._spark.table import OWN, Table
 from imbal_spark._spark.udfs import CARGO, portable, ship
@@ -20,6 +20,14 @@ from imbal_spark.errors import ParameterError
 from imbal_spark.metrics.scores import POS_LABEL
 from imbal_spark.models import store
 from imbal_spark.models.design import Design
+
+
+@dataclass(frozen=True, kw_only=True)
+class AddedColumns(Params):
+    """The arguments of `transform`, for a job or a stage."""
+
+    probability_col: str = param("probability", COLUMN, "the name of the added probability")
+    prediction_col: str = param("prediction", COLUMN, "the name of the added prediction")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -25,6 +25,7 @@ from imbal_spark._spark.pinning import Relay
 from imbal_spark._spark.selection import KEY, Selection
 from imbal_spark._spark.table import OWN, Table
 from imbal_spark._spark.udfs import as_pickle, collect_pickles, portable
+from imbal_spark._spark.weights import weight_value
 from imbal_spark._text import count
 from imbal_spark.models.member import Recipe
 from imbal_spark.models.training import Training, to_rows
@@ -100,7 +101,8 @@ def _member_rows(training: Training, subsets: Subsets, seed: int) -> tuple[DataF
         shard = F.when(training.label.col == minority, F.sequence(F.lit(0), F.lit(shards - 1))).otherwise(shard)
 
     # Rows with equal keys are equal in all that a member sees, so their order does not matter.
-    encoder, columns = training.block_columns(table, subsets.weight_col)
+    weight = table.find_optional(subsets.weight_col, "weight_col") or training.weight
+    encoder, columns = training.block_columns(table, weight_value(weight))
     seen = hash_sql([*(feature.field for feature in encoder.features), training.label])
     rows = project(table.df, *columns, f"{seen} AS {KEY}", subset.alias("subset"), shard.alias("shard"))
     rows = rows.withColumn("shard", F.explode("shard"))

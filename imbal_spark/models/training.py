@@ -19,6 +19,7 @@ from imbal_spark._spark.groups import label_literal, label_sql
 from imbal_spark._spark.selection import KEY
 from imbal_spark._spark.table import OWN, Field, Table
 from imbal_spark._spark.udfs import portable, ship
+from imbal_spark._spark.weights import real_weight, weight_value
 from imbal_spark.models.census import Census
 from imbal_spark.models.design import Design, Encoder
 
@@ -84,14 +85,13 @@ class Training:
         """The rows that one member may hold."""
         return _MEMBER_VALUES // (self.design.width + 4)
 
-    def block_columns(self, table: Table, weight_col: str | None = None) -> tuple[Encoder, list[str | Column]]:
+    def block_columns(self, table: Table, weight: Column | None = None) -> tuple[Encoder, list[str | Column]]:
         """What `to_rows` reads, but for the key, from these rows or a resampled form of them."""
         encoder, label = self.design.bind(table), table.find(self.label.name, "label_col")
-        weight = table.find_optional(weight_col, "weight_col") or self.weight
         return encoder, [
             *encoder.columns(),
             (F.expr(label_sql(label)) == label_literal(self.pos_label, label)).alias("positive"),
-            (weight.col.cast("double") if weight else F.lit(1.0)).alias("weight"),
+            (weight_value(self.weight) if weight is None else weight).alias("weight"),
             table.find(FOLD, "fold").col.alias("fold"),
         ]
 
@@ -99,7 +99,7 @@ class Training:
         """The sigmoid for the margins that each run gives to its own fold. One Spark action."""
         log.info("Calibrating on rows that the members have not seen")
         table, held = Table.of(self.df), {run: each for run, each in ensembles.items() if run != EVERY_FOLD}
-        encoder, columns = self.block_columns(table)
+        encoder, columns = self.block_columns(table, real_weight(self.label, self.weight))
 
         rows = spread(project(table.df, *columns).where(F.col("fold").isin(*held)), sum(self.counts.values()))
         rows, unload = ship(rows, held)
@@ -114,32 +114,21 @@ class Training:
                 yield batch[["positive", "weight"]].assign(margin=coarse(margin))
 
         scored = rows.mapInPandas(portable(score), "positive boolean, weight double, margin double")
-        bins = to_pandas(
-            scored.groupBy("margin", "positive").agg(F.count("*").alias("rows"), self._total(F.col("weight")))
-        )
-        margin, positive, sizes, weights = (
-            each.to_numpy() for _, each in bins.sort_values(["margin", "positive"]).items()
-        )
-        factors = self.census.class_factors
-        return fit_sigmoid(
-            margin, positive, sizes, weights / np.where(positive, factors[self.pos_label], factors[self.neg_label])
-        )
+        bins = to_pandas(scored.groupBy("margin", "positive").agg(F.count("*").alias("rows"), self._total()))
+        return fit_sigmoid(*(each.to_numpy() for _, each in bins.sort_values(["margin", "positive"]).items()))
 
     def base_rate(self) -> float:
         """The positives' share of the rows or, by one Spark action, of their weight."""
-        totals: dict[Label, float] = dict(self.counts)
-        if self.weight:
-            table = Table.of(self.df)
-            rows = project(table.df, *self.block_columns(table)[1]).groupBy("positive")
-            found = {row.positive: row.weight for row in rows.agg(self._total(F.col("weight"))).collect()}
-            totals = {
-                name: found[name == self.pos_label] / factor for name, factor in self.census.class_factors.items()
-            }
-        return totals[self.pos_label] / sum(totals.values())
+        if not self.weight:
+            return self.counts[self.pos_label] / sum(self.counts.values())
+        table = Table.of(self.df)
+        rows = project(table.df, *self.block_columns(table, real_weight(self.label, self.weight))[1])
+        totals = {row.positive: row.weight for row in rows.groupBy("positive").agg(self._total()).collect()}
+        return totals[True] / sum(totals.values())
 
-    def _total(self, weight: Column) -> Column:
+    def _total(self) -> Column:
         # Decimals add up to the same sum in any order.
-        return F.sum((weight / self.census.heaviest).cast("decimal(20,18)")).cast("double").alias("weight")
+        return F.sum((F.col("weight") / self.census.heaviest).cast("decimal(20,18)")).cast("double").alias("weight")
 
 
 def to_rows(encoder: Encoder, frame: pd.DataFrame) -> Rows:

@@ -61,13 +61,15 @@ class Report(Document):
         return self.tuning or self.result
 
     def _cost(self, point: OperatingPoint) -> float | None:
-        return self.rule.cost_at(point) if self.rule and self.rule.metric == "cost" else None
+        return self.rule.priced(point).cost if self.rule else None
 
     def _decision(self, point: OperatingPoint) -> Iterator[str]:
         result, nothing = self.result, self.result.at(float("inf"))
         cases, rows = nothing.fn, nothing.fn + nothing.tn
         scale = (result.positives + result.negatives) / rows  # weights do not add evidence
-        action = f"Raise an alert at a score of {point.threshold:.6g} or more." if point.alerts else "Raise no alerts."
+        # A threshold is some row's very score, so a rounded one could lose that row and all that tie with it.
+        action = f"Raise an alert at a score of {point.threshold!r} or more."
+        action = action if point.threshold < float("inf") else "Raise no alerts."
         yield (
             f'<p class="lead"><b>{action}</b> That is {_number(point.alerts)} alerts in {_number(rows)} rows, which '
             f"catch {_number(point.tp)} of {_number(cases)} cases ({point.recall:.0%}).</p>"
@@ -120,7 +122,7 @@ class Report(Document):
             ).threshold
         lines = []
         for name, point in ({"chosen": chosen} | {name: self.result.at(at) for name, at in thresholds.items()}).items():
-            line = {"": name, "threshold": f"{point.threshold:.4g}" if point.threshold < float("inf") else "none"}
+            line = {"": name, "threshold": repr(point.threshold) if point.threshold < float("inf") else "none"}
             line |= {"alerts": _number(point.alerts), "caught": _number(point.tp), "missed": _number(point.fn)}
             line |= {"precision": f"{point.precision:.1%}", "recall": f"{point.recall:.1%}", "F1": f"{point.f1:.3f}"}
             extras = {"amount missed": point.amount_missed, "cost": self._cost(point)}

@@ -21,7 +21,7 @@ from imbal_spark._kernels.targets import (
     find_class,
     target_counts,
 )
-from imbal_spark._params import COLUMN, COLUMNS, LABELS, SEED, Label, Params, param
+from imbal_spark._params import COLUMNS, LABELS, DrawParams, Label, LabelParams, param
 from imbal_spark._spark.features import Feature, FeatureParams
 from imbal_spark._spark.groups import Groups
 from imbal_spark._spark.hashing import salt
@@ -100,9 +100,7 @@ class Request:
 
 
 @dataclass(frozen=True, kw_only=True)
-class BaseSampler(Params, ABC):
-    label_col: str = param("label", COLUMN, "the class column; null, NaN and blank mean no label")
-
+class BaseSampler(LabelParams, ABC):
     def plan(self, df: DataFrame) -> SamplingPlan:
         """The counts that `fit_resample(df)` would give.
 
@@ -179,7 +177,7 @@ Estimator.register(BaseSampler)  # type: ignore[type-abstract]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sampler(BaseSampler):
+class Sampler(DrawParams, BaseSampler):
     """A sampler that brings each class to a target count."""
 
     direction: ClassVar[Direction]
@@ -189,8 +187,6 @@ class Sampler(BaseSampler):
     )
     skip_classes: Sequence[Label] = param((), LABELS, "classes to leave as they are, and out of sampling_strategy")
     strata: Sequence[str] = param((), COLUMNS, "columns whose groups each keep their share of a class")
-    id_col: str | None = param(None, COLUMN, "the column that identifies a row; never a feature")
-    random_state: int = param(0, SEED, "the seed")
 
     def __post_init__(self) -> None:
         super().__post_init__()

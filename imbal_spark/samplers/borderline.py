@@ -8,11 +8,11 @@ from imbal_spark._params import choice, param, whole
 from imbal_spark._spark.features import Feature
 from imbal_spark._spark.neighbours import Neighbourhoods
 from imbal_spark.samplers.base import Request
-from imbal_spark.samplers.interpolating import Interpolator
+from imbal_spark.samplers.interpolating import Interpolator, NeighbourParams
 
 
 @dataclass(frozen=True, kw_only=True)
-class BorderlineSMOTE(Interpolator):
+class BorderlineSMOTE(NeighbourParams, Interpolator):
     """SMOTE from those rows only whose `m_neighbors` nearest are at least half, but not all, of other classes.
 
     With "borderline-2" a new row may also lie towards a row of another class, less than half the way.
@@ -21,7 +21,6 @@ class BorderlineSMOTE(Interpolator):
     those classes, and the keys of the base rows and their neighbours.
     """
 
-    k_neighbors: int = param(5, whole(1), "how many nearest neighbours a new row may lie towards")
     m_neighbors: int = param(10, whole(2), "for borderline-smote: how many nearest rows tell if a row is at the border")
     kind: str = param("borderline-1", choice("borderline-1", "borderline-2"), "borderline-2 goes towards any class")
 

@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 
 from imbal_spark._kernels.arrays import Ints
 from imbal_spark._kernels.borders import Bases
-from imbal_spark._params import FLAG, param
+from imbal_spark._params import FLAG, Params, param, whole
 from imbal_spark._spark.features import Feature
 from imbal_spark._spark.neighbours import Neighbourhoods
 from imbal_spark._spark.synthetic import BASE_ID, NEIGHBOUR_ID, synthetic_rows
@@ -22,6 +22,11 @@ from imbal_spark.samplers.base import Outcome, Request, SamplingPlan
 from imbal_spark.samplers.by_distance import DistanceSampler
 
 _IS_NEW = f"{OWN}new"
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeighbourParams(Params):
+    k_neighbors: int = param(5, whole(1), "how many nearest neighbours a new row may lie towards")
 
 
 @dataclass(frozen=True, kw_only=True)

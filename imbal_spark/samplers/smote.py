@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from imbal_spark._params import choice, param, whole
+from imbal_spark._params import choice, param
 from imbal_spark._spark.features import Feature
 from imbal_spark._spark.neighbours import Neighbourhoods, find_neighbourhoods
 from imbal_spark.samplers.base import Request
 from imbal_spark.samplers.by_distance import point_out_dominance
-from imbal_spark.samplers.interpolating import Interpolator
+from imbal_spark.samplers.interpolating import Interpolator, NeighbourParams
 
 
 @dataclass(frozen=True, kw_only=True)
-class SMOTE(Interpolator):
+class SMOTE(NeighbourParams, Interpolator):
     """Keep every row, and add rows that lie between a row and one of its k nearest neighbours of the same class.
 
     Serves numeric, mixed and categorical features. Base rows are used evenly. Other columns are copied from the base
@@ -23,7 +23,6 @@ class SMOTE(Interpolator):
     no task holds more than a few cells of rows, and the search runs each time the result is read: write it out once.
     """
 
-    k_neighbors: int = param(5, whole(1), "how many nearest neighbours a new row may lie towards")
     neighbors: str = param("exact", choice("exact", "partition"), "exact, or partition for millions of minority rows")
 
     def _parents(self, request: Request, features: Sequence[Feature]) -> Neighbourhoods:

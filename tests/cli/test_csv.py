@@ -134,3 +134,18 @@ def test_a_file_that_spark_cuts_into_blocks_keeps_its_quoted_line_breaks(spark, 
 def test_lists_and_impossible_dates_stay_text(spark, tmp_path):
     (tmp_path / "in.csv").write_text('x,picks,day,label\n1.5,"1,10",30/02/2024,a\n')
     assert read(spark, tmp_path / "in.csv")[1] == [(1.5, "1,10", "30/02/2024", "a")]
+
+
+def test_codes_stay_text_where_numbers_would_merge_or_alter_them(job, spark, tmp_path):
+    rows = ["id~version~icd~shop~label", "1~3.10~250~7.0~a", "2~3.2~250.0~~b"]
+    (tmp_path / "in.csv").write_text("\n".join(rows))
+    flags = ["--method", "smote", "--sep", "~", "--id-col", "id", "--categorical-cols", "version,icd,shop"]
+    job("resample", "--input", tmp_path / "in.csv", "--output", tmp_path / "out", *flags)
+    written = sorted(map(tuple, spark.read.parquet(str(tmp_path / "out")).collect()))
+    assert written == [(1, "3.10", "250", 7.0, "a"), (2, "3.2", "250.0", None, "b")]
+
+
+def test_an_unclear_date_does_not_stop_a_job_that_has_no_use_for_it(job, tmp_path):
+    (tmp_path / "in.csv").write_text("day,probability,label\n03/04/2024,0.9,1\n03/04/2024,0.2,0\n")
+    result = job("evaluate", "--input", tmp_path / "in.csv", "--metric", "cost", "--cost-fn", 9, "--cost-alert", 2)
+    assert (result["roc_auc"], result["given_threshold"]["cost"]) == (1, 2)

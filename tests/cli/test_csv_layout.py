@@ -118,3 +118,19 @@ def test_what_a_csv_writer_wrote_is_read_back(rows, sep, encoding):
     csv.writer(text, delimiter=sep).writerows(rows)
     batches = [[line] for line in text.getvalue().encode(encoding).removesuffix(b"\n").split(b"\n")]
     assert [cells for _, cells in records(text_lines(batches, encoding, "f"), Dialect(sep), "f")] == rows
+
+
+def test_with_column_names_each_file_shows_for_itself_whether_it_has_a_header():
+    columns = CsvSettings(column_names=NAMES)._look_at(
+        [("f", 0, line) for line in CLEAN.encode().split(b"\n")], {}, {}
+    )[1]
+    rows = [["3", "a", "no"], ["4", "b", "yes"], ["3", "a", "no"]]
+    assert list(columns.rows(enumerate(rows, 1), "the second part")) == rows
+
+
+def test_column_names_do_not_turn_another_header_into_a_row():
+    text = CLEAN.replace("x,note,label", "X1,Remark,Class")
+    with pytest.raises(DataError, match="--header true"):
+        parse(text, column_names=NAMES)
+    assert parse(text, column_names=NAMES, header=True) == (NAMES, ROWS)
+    assert len(parse(text, column_names=NAMES, header=False)[1]) == 4

@@ -1,3 +1,4 @@
+import argparse
 import json
 import os
 import re
@@ -100,6 +101,16 @@ def test_an_empty_or_damaged_table_is_refused(failure, tmp_path):
     assert "no rows" in failure("profile", "--input", tmp_path / "empty.parquet")
     (tmp_path / "damaged.parquet").write_text("not what its name says")
     assert "not a Parquet file" in failure("profile", "--input", tmp_path / "damaged.parquet")
+    (tmp_path / "adult.data").write_text("age,label\n39,low\n50,high\n")
+    assert "Add --input-format" in failure("profile", "--input", tmp_path / "adult.data")
+
+
+def test_a_setting_is_read_as_the_method_that_takes_it_declares_it():
+    parser, classes = argparse.ArgumentParser(), import_module("imbal_spark.cli.jobs.resample").PARAMS
+    config.add_arguments(parser, classes)
+    for text, value in (("[a, b]", ("a", "b")), ("0.5", 0.5), ("all", "all")):
+        values = config.read_values(parser.parse_args(["--sampling-strategy", text]), classes)
+        assert values == {"sampling_strategy": value}
 
 
 def test_an_output_is_replaced_only_when_asked_and_only_by_a_whole_one(job, failure, source, tmp_path, monkeypatch):
@@ -158,6 +169,7 @@ def test_paths_may_be_on_any_file_system_that_spark_reaches(job, failure, spark,
 def test_a_model_is_not_overwritten_by_another_job_and_delta_is_not_read_as_parquet(failure, source, tmp_path):
     for folder in ("model/manifest", "_delta_log"):
         (tmp_path / folder).mkdir(parents=True)
-    assert "holds a model" in failure("evaluate", "--input", source, "--output", tmp_path, "--overwrite")
+    for output in (tmp_path, tmp_path / "model"):
+        assert "holds a model" in failure("evaluate", "--input", source, "--output", output, "--overwrite")
     assert "Delta table" in failure("profile", "--input", tmp_path, "--input-format", "parquet")
     assert 'not have the format "delta"' in failure("profile", "--input", tmp_path)

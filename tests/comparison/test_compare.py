@@ -64,6 +64,11 @@ def test_only_a_steady_gain_wins():
     assert not any(text in page for text in ("<steady>", "<label>", "<b>"))
 
 
+def test_no_advice_is_given_if_only_the_baseline_ran():
+    assert made_up().to_dict()["verdict"].startswith("Nothing was compared")
+    assert "Nothing was compared" in im.ComparisonReport(made_up()).html()
+
+
 def test_a_lower_cost_is_a_gain():
     assert made_up("cost", cheap=[-0.1] * 5).winners("cost") == ["cheap"]
 

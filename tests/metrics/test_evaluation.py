@@ -124,3 +124,8 @@ def test_bad_scores_are_refused(spark, column, settings, message):
     df = spark.range(10).selectExpr("id", "int(id < 3) AS label", "id / 10 AS probability")
     with pytest.raises(im.ImbalSparkError, match=message):
         im.evaluate(df.withColumn("z", F.expr(column)), **settings)
+
+
+def test_scores_of_the_other_class_are_pointed_out(spark, caplog):
+    assert im.evaluate(spark.range(9).selectExpr("id AS probability", "id < 2 AS label")).roc_auc == 0
+    assert "has the lower scores" in caplog.text

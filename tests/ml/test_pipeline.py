@@ -115,6 +115,7 @@ def test_the_evaluator_equals_scikit_learn(noise):
         ({"metric": "precision", "threshold": "best", "min_recall": 0.8}, precision[recall >= 0.8].max()),
     ]:
         assert Evaluator(**settings).evaluate(scored) == pytest.approx(expected, abs=1e-9)
+    assert Evaluator(metric="recall").evaluate(scored.drop("probability")) == metrics.recall_score(y, predicted)
     assert not Evaluator(metric="brier_score").isLargerBetter()
     with pytest.raises(im.ParameterError, match='threshold="best"'):
         Evaluator(metric="precision", min_recall=0.8)

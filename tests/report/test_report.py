@@ -36,6 +36,11 @@ def test_the_page_is_whole_in_order_offline_and_keeps_text_as_text(result, tmp_p
     assert f"Total cost {10 * point.fn + 2 * point.alerts:,} {10 * result.positives:,}" in " ".join(cells)
 
 
+def test_the_threshold_on_the_page_gives_the_figures_beside_it(result):
+    printed = re.search(r"at a score of (\S+) or more", im.Report(result).html())[1]
+    assert result.at(float(printed)) == result.best_threshold()
+
+
 def test_results_show_in_a_notebook_with_text_as_text(scored, result):
     shown = [result, result.at(0.5), im.class_counts(scored, "<b>"), im.SMOTE(label_col="<b>").plan(scored)]
     for each in [*shown, *(result.plot(kind) for kind in ("pr", "roc", "threshold", "calibration"))]:

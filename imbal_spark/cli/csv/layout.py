@@ -38,6 +38,12 @@ class Layout:
         if header is False or (names and header is None):
             first = _first_row(rows)
             has_header = [cell.lower() for cell in rows[first]] == [name.lower() for name in names]
+            has_numbers = [any(map(_NUMBER.fullmatch, cells)) for cells in rows[first:]]
+            if header is None and not has_header and not has_numbers[0] and has_numbers[1:] and all(has_numbers[1:]):
+                raise DataError(
+                    f"Line {head[first][0]} of {file} looks like a header: {listing(rows[first], 5)}. Add --header "
+                    "true to replace its names by --column-names, or --header false if it is a row."
+                )
         else:
             used = max(_span(cells) for cells in rows if len(cells) == width[0][0])
             first = _header_row(rows, used, wanted)
@@ -65,13 +71,15 @@ class Columns:
 
     first: Layout
     first_file: str
-    by_position: bool
+    header: bool | None
+    names: Sequence[str]
+    """The user's, which go by position."""
 
     def rows(self, records: Iterator[Record], file: str) -> Iterator[list[str]]:
         if not (head := list(islice(records, HEAD_ROWS))):
             return
-        own, width = Layout.of(head, file, self.first.wanted, self.first.has_header), len(self.first.names)
-        order = None if self.by_position or not own.has_header else self._order(own, file)
+        own = Layout.of(head, file, self.first.wanted, self.header if self.names else self.first.has_header, self.names)
+        width, order = len(self.first.names), None if self.names or not own.has_header else self._order(own, file)
         header = dict(head)[own.line] if own.has_header else None
         for line, cells in chain((record for record in head if record[0] >= own.line), records):
             if cells == header:  # it stands again in files that were joined

@@ -100,7 +100,7 @@ class CsvSettings(Params):
         layout = Layout.of(rows, file, {name.lower() for name in roles}, self.header, self.column_names)
         if layout.line > rows[0][0]:
             log.warning("Skipping %s above the table in %s", count(layout.line - 1, "line"), file)
-        return dialect, Columns(layout, file, bool(self.column_names))
+        return dialect, Columns(layout, file, self.header, self.column_names)
 
 
 def _separator(lines: list[str]) -> str:

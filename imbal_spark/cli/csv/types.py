@@ -1,4 +1,4 @@
-"""The types of CSV columns. A column gets a type only if every value fits it and none is altered by it."""
+"""The types of CSV columns. A column gets a type only if every value fits it, and none looks like a code."""
 
 import logging
 import re
@@ -16,12 +16,12 @@ from imbal_spark.cli.csv import dates, numbers
 
 log = logging.getLogger(__name__)
 
-Role = Literal["text", "number", "label", "any"]
+Role = Literal["text", "number", "label", "code", "any"]
 """What a job knows of a column that its values may not show."""
 
 _DAY = r"\d{4}-\d\d-\d\d"
 _MOMENT = _DAY + r"[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
-_MISSING = r"(?i)^(na|n/a|#n/a|#div/0!|#value!|#num!|#ref!|nan|null|\?|)$"
+_MISSING = r"(?i)^(na|n/a|#n/a|#div/0!|#value!|#num!|#ref!|#name\?|#null!|nan|null|\?|)$"
 
 _CAST = {
     "BOOLEAN": r"true|false",
@@ -34,7 +34,7 @@ _BITS = {name: 1 << bit for bit, name in enumerate(_FORMS)}
 
 
 def typed(table: Table, roles: Mapping[str, Role], sep: str, decimal: str | None, date_order: str | None) -> DataFrame:
-    """`table`, whose columns are strings, with their types. One Spark action, and one more for a text label."""
+    """`table`, whose columns are strings, with their types. One Spark action, and more for labels and codes."""
     roles = {name.lower(): role for name, role in roles.items()}
     found = summarise(table.df, table.fields, [F.bit_and(F.expr(_fits("col")))])
     fits = {
@@ -50,7 +50,8 @@ def typed(table: Table, roles: Mapping[str, Role], sep: str, decimal: str | None
         if role == "number" and is_empty:
             return known.cast("double")
         if (number := numbers.read(known, forms, mark)) is not None:
-            return number
+            is_doubtful = role == "code" and "BIGINT" not in forms
+            return field.col if is_doubtful and _alters_codes(table.df, known, number) else number
         for name in (name for name in _CAST if name in forms):
             return known.cast(name)
         if (date := dates.read(table.df, known, forms, order, field.name)) is not None:
@@ -71,6 +72,12 @@ def _fits(ref: str) -> str:
     )
     every = " + ".join(f"IF({test}, {_BITS[name]}, 0)" for name, test in tests.items())
     return f"CASE {' '.join(quick)} WHEN {ref} IS NULL OR {ref} RLIKE r'{_MISSING}' THEN NULL ELSE {every} END"
+
+
+def _alters_codes(rows: DataFrame, text: Column, number: Column) -> bool:
+    """As numbers, the codes 3.1 and 3.10 would be one. 7.0 is how pandas writes the code 7 beside a gap."""
+    merges = F.count_distinct(text) > F.count_distinct(number)
+    return bool(rows.select(merges | F.bool_or(text.rlike(r"[.,]\d+0$"))).collect()[0][0])
 
 
 def _label(table: Table, field: Field) -> Column:

@@ -10,7 +10,7 @@ from pyspark.sql import SparkSession
 from imbal_spark._params import Params, build, choice, param, several
 from imbal_spark._text import listing
 from imbal_spark.cli.config import Values, check_settings
-from imbal_spark.cli.input import InputSettings
+from imbal_spark.cli.input import InputSettings, roles_in
 from imbal_spark.cli.jobs import Result, Work
 from imbal_spark.cli.methods import METHOD_PARAMS, EstimatorSettings, build_classifier
 from imbal_spark.cli.output import Output, OutputSettings
@@ -48,7 +48,7 @@ def prepare(values: Values) -> Work:
 
     def work(spark: SparkSession) -> Result:
         output = Output.claim(spark, target.output, target.overwrite, source.paths) if target.output else None
-        df = source.read(spark, {methods[BASELINE].label_col: "label"})
+        df = source.read(spark, roles_in(values))
         with _without_steps():
             result = cross_validate(df, methods, folds, rule)
         if output is None:

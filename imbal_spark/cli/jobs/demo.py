@@ -8,8 +8,8 @@ from pyspark.sql import functions as F
 from imbal_spark._params import SEED, Params, build, param, whole
 from imbal_spark._spark.pinning import pinned
 from imbal_spark.cli.config import Values
+from imbal_spark.cli.experiment import Experiment
 from imbal_spark.cli.jobs import Result, Work
-from imbal_spark.cli.jobs.train import Experiment
 from imbal_spark.cli.output import Output, OutputSettings
 from imbal_spark.cli.session import RunSettings
 from imbal_spark.datasets import make_classification

@@ -5,14 +5,13 @@ from dataclasses import asdict, dataclass
 from pyspark.sql import SparkSession
 
 from imbal_spark._params import NUMBER, Params, build, param
-from imbal_spark._text import text_table
 from imbal_spark.cli.config import Values
-from imbal_spark.cli.input import InputSettings
+from imbal_spark.cli.input import InputSettings, roles_in
 from imbal_spark.cli.jobs import Result, Work
 from imbal_spark.cli.output import Output, OutputSettings
 from imbal_spark.cli.session import RunSettings
 from imbal_spark.metrics.evaluation import ScoreColumns, evaluate
-from imbal_spark.metrics.operating_point import OperatingPoint
+from imbal_spark.metrics.operating_point import side_by_side
 from imbal_spark.metrics.threshold import ThresholdRule
 from imbal_spark.report.page import Report
 
@@ -32,8 +31,8 @@ def prepare(values: Values) -> Work:
 
     def work(spark: SparkSession) -> Result:
         output = Output.claim(spark, target.output, target.overwrite, source.paths) if target.output else None
-        result = evaluate(source.read(spark, {columns.label_col: "label"}), **asdict(columns))
-        best, given = result.best_threshold(**asdict(rule)), result.at(settings.threshold)
+        result = evaluate(source.ignoring_dates().read(spark, roles_in(values)), **asdict(columns))
+        best, given = result.best_threshold(**asdict(rule)), rule.priced(result.at(settings.threshold))
         data = result.to_dict() | {
             "rule": rule.given(),
             "best_threshold": best.to_dict(),
@@ -53,8 +52,3 @@ def prepare(values: Values) -> Work:
         return Result("\n\n".join(summary), data)
 
     return work
-
-
-def side_by_side(points: dict[str, OperatingPoint]) -> str:
-    values = [point.to_dict() | {"threshold": repr(point.threshold)} for point in points.values()]
-    return text_table(("", *points), [(name, *(each.get(name, "") for each in values)) for name in values[0]])

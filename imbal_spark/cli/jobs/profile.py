@@ -1,11 +1,9 @@
 """The profile job."""
 
-from dataclasses import dataclass
-
 from pyspark.sql import SparkSession
 from pyspark.sql import types as T
 
-from imbal_spark._params import COLUMN, build, param
+from imbal_spark._params import LabelParams, build
 from imbal_spark._spark.groups import check_classes, label_sql
 from imbal_spark._spark.table import Field, Table, is_text, type_name
 from imbal_spark._text import text_table
@@ -15,22 +13,16 @@ from imbal_spark.cli.jobs import Result, Work
 from imbal_spark.cli.session import RunSettings
 from imbal_spark.counts import class_counts
 
-
-@dataclass(frozen=True, kw_only=True)
-class Settings(InputSettings):
-    label_col: str = param("label", COLUMN, "the class column; null, NaN and blank mean no label")
-
-
-PARAMS = (Settings, RunSettings)
+PARAMS = (InputSettings, LabelParams, RunSettings)
 
 
 def prepare(values: Values) -> Work:
-    settings = build(Settings, values)
+    source, label_col = build(InputSettings, values), build(LabelParams, values).label_col
 
     def work(spark: SparkSession) -> Result:
-        df = settings.read(spark, {settings.label_col: "label"})
-        table, counts = Table.of(df), class_counts(df, settings.label_col)
-        check_classes(list(counts.counts), counts.unlabelled, table.find(settings.label_col, "label_col"), least=1)
+        df = source.read(spark, {label_col: "label"})
+        table, counts = Table.of(df), class_counts(df, label_col)
+        check_classes(list(counts.counts), counts.unlabelled, table.find(label_col, "label_col"), least=1)
         missing = table.df.selectExpr(*(f"count_if({_value(field)} IS NULL)" for field in table.fields)).collect()[0]
         lines = [(field.name, type_name(field.type), gaps) for field, gaps in zip(table.fields, missing, strict=True)]
         columns = text_table(("column", "type", "missing"), lines, left=2)

@@ -9,7 +9,7 @@ from imbal_spark._params import Params, build, choice, param
 from imbal_spark._text import count, listing
 from imbal_spark.cli.config import Values, check_settings
 from imbal_spark.cli.data_output import DataOutputSettings
-from imbal_spark.cli.input import InputSettings
+from imbal_spark.cli.input import InputSettings, roles_in
 from imbal_spark.cli.jobs import Result, Work
 from imbal_spark.cli.session import RunSettings
 from imbal_spark.errors import ParameterError
@@ -41,7 +41,7 @@ def prepare(values: Values) -> Work:
 
     def work(spark: SparkSession) -> Result:
         output = target.claim(spark, source.paths)
-        df = source.read(spark, {sampler.label_col: "label"})
+        df = source.read(spark, roles_in(values))
         output = output.suited_to(df)
         resampled, plan = sampler.resample(df)
         rows = sum(plan.after.values()) + plan.unlabelled

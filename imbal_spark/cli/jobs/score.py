@@ -7,16 +7,17 @@ from dataclasses import dataclass
 
 from pyspark.sql import SparkSession
 
-from imbal_spark._params import COLUMN, FLAG, NUMBER, TEXT, Params, build, param
+from imbal_spark._params import NUMBER, TEXT, build, param
 from imbal_spark._text import count, show
 from imbal_spark.cli.config import Values, required
 from imbal_spark.cli.csv.types import Role
 from imbal_spark.cli.data_output import DataOutputSettings
 from imbal_spark.cli.input import InputSettings
 from imbal_spark.cli.jobs import Result, Work
+from imbal_spark.cli.output import PickleSettings
 from imbal_spark.cli.session import RunSettings
 from imbal_spark.counts import class_counts
-from imbal_spark.models.model import Model, load_model
+from imbal_spark.models.model import AddedColumns, Model, load_model
 
 log = logging.getLogger(__name__)
 
@@ -25,12 +26,9 @@ _TYPED = re.compile(r"true|false|-?(0|[1-9]\d*)(\.\d*[1-9])?")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(Params):
+class Settings(PickleSettings, AddedColumns):
     model: str | None = param(None, TEXT, "the model folder that train wrote")
     threshold: float | None = param(None, NUMBER, "a threshold to use instead of the model's")
-    probability_col: str = param("probability", COLUMN, "the name of the added probability")
-    prediction_col: str = param("prediction", COLUMN, "the name of the added prediction")
-    allow_pickle: bool = param(False, FLAG, "allow a model whose members are pickled; loading one can run any code")
 
 
 PARAMS = (InputSettings, DataOutputSettings, Settings, RunSettings)
@@ -44,7 +42,7 @@ def prepare(values: Values) -> Work:
         output = target.claim(spark, [*source.paths, model_path])
         model = load_model(spark, model_path, allow_pickle=settings.allow_pickle)
         model = model if settings.threshold is None else model.with_threshold(settings.threshold)
-        df = source.read(spark, dict(_roles(model)))
+        df = source.ignoring_dates().read(spark, dict(_roles(model)))
         output = output.suited_to(df)
         scored = model.transform(df, probability_col=settings.probability_col, prediction_col=settings.prediction_col)
         log.info("Scoring")
@@ -52,7 +50,7 @@ def prepare(values: Values) -> Work:
             counts = class_counts(written, settings.prediction_col).counts
         rows, alerts = sum(counts.values()), counts.get(model.pos_label, 0)
         return Result(
-            f"Wrote {count(rows)} to {path}. At the threshold {model.threshold:.6g}, {alerts:,} of them are "
+            f"Wrote {count(rows)} to {path}. At the threshold {model.threshold!r}, {alerts:,} of them are "
             f"predicted as {show(model.pos_label)}.",
             {"output": path, "rows": rows, "alerts": alerts},
         )
