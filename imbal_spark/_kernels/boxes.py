@@ -14,7 +14,7 @@ from imbal_spark._kernels.points import Points
 from imbal_spark._kernels.product import TILE_ROWS, Product, product_of
 
 _AXES, _COLUMNS, _FIT_ROWS = 10, 64, 2048
-_LEAST_ROWS, _MOST_NEIGHBOURS = 8192, 64
+_LEAST_ROWS, _LEAST_PAIRS, _MOST_NEIGHBOURS = 2048, 1 << 26, 64
 _TRIAL_QUERIES = 128
 _QUERIES_AT_ONCE = 256
 _PAIR_COST, _CANDIDATE_COST = 3, 300
@@ -46,7 +46,8 @@ class Boxes:
     def if_quicker(cls, queries: Points, reference: Points, k: int) -> "Boxes | None":
         """None if a trial shows that comparing all pairs costs less."""
         width = reference.dense.shape[1]
-        if min(len(queries), len(reference)) < _LEAST_ROWS or k > _MOST_NEIGHBOURS or not width:
+        fewer, more = sorted((len(queries), len(reference)))
+        if fewer < _LEAST_ROWS or fewer * more < _LEAST_PAIRS or k > _MOST_NEIGHBOURS or not width:
             return None
         product = product_of(queries, reference, np.float64)
         rows, asked = product.rows[: len(reference), 1 : width + 1], product.queries[:, 1 : width + 1]

@@ -43,31 +43,38 @@ class SparkPool:
         self._changes.append(change)
 
     def gather(self, look: Callable[[Any], T]) -> list[T]:
-        results = collect_pickles(_mapped(self._current(), [look]))
+        looks = self._changed(look) if self._changes else _mapped(self._blocks, look)
+        results = collect_pickles(looks)
         self._count = len(results)
         return results
 
     def reduce(self, look: Callable[[Any], T], merge: Callable[[T, T], T]) -> T:
         """No task, nor the driver, gets more than a few of the results."""
-        results, parts = _mapped(self._current(), [look], merge), self._count
+        if self._changes:
+            self._changed(lambda block: None)
+        results, parts = _mapped(self._blocks, look, merge), self._count
         while parts > _FAN_IN:
             parts = -(-parts // _FAN_IN)
-            results = _mapped(results.repartition(parts), [], merge)
+            results = _mapped(results.repartition(parts), lambda result: result, merge)
         return reduce(merge, collect_pickles(results))
 
-    def _current(self) -> DataFrame:
-        if self._changes:
-            self._blocks, self._changes = self._relay.keep(_mapped(self._blocks, self._changes)), []
-        return self._blocks
+    def _changed(self, look: Callable[[Any], Any]) -> DataFrame:
+        """Each look is kept beside its block, so that the blocks need not go through Python again to give it."""
+        changes, self._changes = self._changes, []
+
+        def run(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+            for block in unpack(batches):
+                changed = reduce(lambda value, change: change(value), changes, block)
+                yield as_pickle(changed).assign(look=[pickle.dumps(look(changed))])
+
+        kept = self._relay.keep(self._blocks.mapInPandas(portable(run), f"{_SCHEMA}, look binary"))
+        self._blocks = kept.select("data")
+        return kept.select("look")
 
 
-def _mapped(
-    blocks: DataFrame, steps: list[Callable[[Any], Any]], merge: Callable[[Any, Any], Any] | None = None
-) -> DataFrame:
+def _mapped(blocks: DataFrame, look: Callable[[Any], Any], merge: Callable[[Any, Any], Any] | None = None) -> DataFrame:
     def run(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        values = unpack(batches)
-        for step in steps:
-            values = map(step, values)
+        values = map(look, unpack(batches))
         for value in values:
             yield as_pickle(reduce(merge, values, value) if merge else value)
 

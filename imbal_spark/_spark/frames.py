@@ -11,9 +11,10 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from imbal_spark._kernels.arrays import Ints
+from imbal_spark._spark.array_udfs import Block, map_arrays
 from imbal_spark._spark.plans import parallelism
 from imbal_spark._spark.table import OWN, Field
-from imbal_spark._spark.udfs import plain_errors, portable
+from imbal_spark._spark.udfs import plain_errors
 
 _LITERAL_ROWS = 64
 _BROADCAST_ROWS = 300_000
@@ -108,13 +109,11 @@ def repeat(df: DataFrame, times: str, index: str, *, total: int = 0) -> DataFram
 
 
 def generate(
-    spark: SparkSession, jobs: int, tasks: int, work: Callable[[int], Mapping[str, Any]], schema: T.StructType | str
+    spark: SparkSession, jobs: int, tasks: int, work: Callable[[int], Block], schema: T.StructType | str
 ) -> DataFrame:
     """The rows that `work(job)` gives on executors, for each job number. `work` gives the same rows at every call."""
 
-    def run(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        for batch in batches:
-            for job in batch["id"].tolist():
-                yield pd.DataFrame(work(job), copy=False)
+    def run(blocks: Iterator[Block]) -> Iterator[Block]:
+        return (work(job) for block in blocks for job in block["id"].tolist())
 
-    return spark.range(0, jobs, 1, max(1, min(jobs, tasks))).mapInPandas(portable(run), schema)
+    return map_arrays(spark.range(0, jobs, 1, max(1, min(jobs, tasks))), run, schema)

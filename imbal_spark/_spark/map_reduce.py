@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from imbal_spark._kernels.arrays import Ints, gathered, run_starts
+from imbal_spark._spark.array_udfs import Block, columns_of, map_arrays
 from imbal_spark._spark.frames import tasks_for, to_pandas
 from imbal_spark._spark.udfs import portable
 
@@ -20,8 +21,6 @@ _BLOCK_ROWS = 1 << 21
 _LINES_PER_TASK = 3_000_000
 _RANGES_PER_TASK = 4
 _LIST_BITS = 16
-
-Block = Mapping[str, np.ndarray]
 
 
 class Aggregation(Protocol):
@@ -40,21 +39,17 @@ def split_then_shuffle(
         return _on_driver(df, aggregation)
     record = aggregation.split({name: np.empty(0) for name in df.columns}).dtype
 
-    def split(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        for lines in map(aggregation.split, _blocks(map(_columns, batches))):
+    def split(pieces: Iterator[Block]) -> Iterator[Block]:
+        for lines in map(aggregation.split, _blocks(pieces)):
             ranges = range_of(lines)
             first = run_starts(ranges)
-            yield pd.DataFrame(
-                {"range": ranges[first], "lines": [part.tobytes() for part in np.split(lines, first[1:])]}
-            )
+            yield {"range": ranges[first], "lines": [part.tobytes() for part in np.split(lines, first[1:])]}
 
     def merge(parts: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(aggregation.merge(np.frombuffer(b"".join(parts["lines"]), record)))
 
     return to_pandas(
-        df.mapInPandas(portable(split), "range bigint, lines binary")
-        .groupBy("range")
-        .applyInPandas(portable(merge), schema)
+        map_arrays(df, split, "range bigint, lines binary").groupBy("range").applyInPandas(portable(merge), schema)
     )
 
 
@@ -69,25 +64,21 @@ def shuffle_then_split(
         return _on_driver(df, aggregation)
     names, tasks = df.columns, tasks_for(df.sparkSession, rows, _LINES_PER_TASK)
 
-    def aggregate(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        lists = (dict(zip(names, row, strict=True)) for batch in batches for row in batch[names].to_numpy())
+    def aggregate(batches: Iterator[Block]) -> Iterator[Block]:
+        lists = (dict(zip(batch, row, strict=True)) for batch in batches for row in zip(*batch.values(), strict=True))
         if lines := [aggregation.split(block) for block in _blocks(lists)]:
-            yield pd.DataFrame(aggregation.merge(np.concatenate(lines)))
+            yield aggregation.merge(np.concatenate(lines))
 
     # The position bounds a list even if one hash stands for every row. It has no effect on the result.
     position = f"shiftright(monotonically_increasing_id(), {_LIST_BITS}) AS position"
     packed = df.selectExpr("*", position, f"pmod(hash, {tasks * _RANGES_PER_TASK}) AS range")
     packed = packed.groupBy("range", "position").agg(*(F.collect_list(name).alias(name) for name in names))
-    merged = packed.repartition(tasks, "range").select(*names).mapInPandas(portable(aggregate), schema)
+    merged = map_arrays(packed.repartition(tasks, "range").select(*names), aggregate, schema)
     return to_pandas(shrink(merged) if tasks > 8 else merged)
 
 
 def _on_driver(df: DataFrame, aggregation: Aggregation) -> pd.DataFrame:
-    return pd.DataFrame(aggregation.merge(aggregation.split(_columns(to_pandas(df)))))
-
-
-def _columns(frame: pd.DataFrame) -> Block:
-    return {name: column.to_numpy() for name, column in frame.items()}
+    return pd.DataFrame(aggregation.merge(aggregation.split(columns_of(to_pandas(df)))))
 
 
 def _blocks(pieces: Iterable[Block]) -> Iterator[Block]:

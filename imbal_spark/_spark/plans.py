@@ -46,7 +46,7 @@ def is_large(df: DataFrame) -> bool:
 
 
 def runs_python(df: DataFrame) -> bool:
-    return bool(re.search("Python|Pandas", _explain(df, "simple")))
+    return bool(re.search("Python|Pandas|InArrow", _explain(df, "simple")))
 
 
 def fold_columns(df: DataFrame) -> list[str]:

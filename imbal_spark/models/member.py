@@ -10,6 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from imbal_spark._kernels.arrays import Floats
 from imbal_spark._kernels.ensemble import Member, filled
 from imbal_spark._kernels.pool import Rows
 from imbal_spark._params import Kind
@@ -34,6 +35,20 @@ def default_estimator(rows: int) -> Any:
     )
 
 
+def _snapped(x: Floats, bins: int) -> Floats:
+    """Each value as the nearest of its column's quantiles, since scikit-learn takes far longer to bin weighted rows
+    than to fit them. Its splits then fall midway between two quantiles, and so divide the real values alike.
+    """
+    x = x.copy(order="F")
+    for column in x.T:
+        known = ~np.isnan(column)
+        ranked = np.sort(column[known])
+        if np.count_nonzero(np.diff(ranked)) >= bins:
+            marks = np.unique(ranked[(np.arange(1, 2 * bins, 2) * len(ranked)) // (2 * bins)])
+            column[known] = marks[np.searchsorted((marks[:-1] + marks[1:]) / 2, column[known])]
+    return x
+
+
 @dataclass(frozen=True)
 class Recipe:
     """How members are made. With `balance`, weights count within a class only: each class keeps a mean of 1."""
@@ -55,6 +70,7 @@ class Recipe:
         x = np.where(gaps.all(axis=0), 0.0, x) if gaps.any() else x
         fill = np.empty(0) if isinstance(estimator, HistGradientBoostingClassifier) else np.nanmedian(x, axis=0)
         weights = self._weights(estimator, rows)
+        x = _snapped(x, estimator.max_bins) if weights and self.estimator is None else x
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", FutureWarning)

@@ -121,8 +121,8 @@ def train_in_rounds(
     """
     table, total = Table.of(training.df), sum(training.counts.values())
     encoder, columns = training.block_columns(table)
-    keyed = Selection.of_all(table, total, salt(recipe.seed, "rounds", total)).keyed()
-    blocks = pack(project(keyed, *columns, KEY), lambda frame: to_rows(encoder, frame))
+    keyed = Selection.of_all(table, total, salt(recipe.seed, "rounds", total)).keyed_sparingly()
+    blocks = pack(project(keyed, *columns, KEY), lambda frame: to_rows(encoder, frame), training.most_rows // 8)
     side, most_rows = training.majority != training.pos_label, training.most_rows
 
     def run_on(pool: Pool[Rows], run: int) -> tuple[int, tuple[Ensemble, int]]:

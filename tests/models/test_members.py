@@ -23,7 +23,7 @@ from imbal_spark._kernels.calibration import coarse, fit_sigmoid
 from imbal_spark._kernels.ensemble import Ensemble, filled, output_of
 from imbal_spark._kernels.pool import MemoryPool, Rows, draw
 from imbal_spark.models.export import to_member
-from imbal_spark.models.member import Recipe
+from imbal_spark.models.member import Recipe, _snapped
 
 
 def make_rows(n=600, seed=0, share=0.3):
@@ -85,6 +85,17 @@ def test_weights_reach_the_estimator_or_are_refused():
     assert Recipe(LogisticRegression(), 0, True).fit(heavy, 0).bias == plain
     with pytest.raises(ParameterError, match="KNeighborsClassifier takes no weights"):
         Recipe(KNeighborsClassifier(), 0, False).fit(heavy, 0)
+
+
+def test_weighted_default_members_score_real_values_as_the_quantiles_that_they_were_fitted_on():
+    rows = make_rows()
+    x = np.column_stack([rows.x, rows.positive ^ (np.arange(len(rows.x)) % 3 == 0)])
+    x[::7, 0] = np.nan
+    snapped = _snapped(x, 255)
+    assert len(np.unique(x[:, 0])) > 256 >= len(np.unique(snapped[:, 0]))
+    np.testing.assert_array_equal(snapped[:, -1], x[:, -1])
+    output = Recipe(None, 0, False).fit(replace(rows, x=x, weight=1.0 + 8 * rows.positive), 0).output()
+    np.testing.assert_array_equal(output(x), output(snapped))
 
 
 def test_the_sigmoid_recovers_the_true_one():
