@@ -2,10 +2,12 @@
 
 Both sides run in one process and one Spark session. Each first runs on a twentieth of the rows to warm up. Then they
 take turns, up to --repeats times while a side has used under --seconds, and the table gives each side's best time.
-Their results must agree.
+Their results must agree. Each group has a process of its own, as the peers hold on to several GiB.
 """
 
 import argparse
+import multiprocessing
+import sys
 import tempfile
 import time
 
@@ -32,6 +34,17 @@ def measure(case, repeats, seconds):
         print(f"| {' | '.join((*own, *peer))} |", flush=True)
 
 
+def run_group(name, folder, arguments):
+    spark = start()
+    warm, bench = (Bench(spark, folder, arguments.scale, is_warming) for is_warming in (True, False))
+    for case in GROUPS[name](warm):
+        for work in (case.ours, *case.peers.values()):
+            work()
+    for case in GROUPS[name](bench):
+        measure(case, arguments.repeats, arguments.seconds)
+    spark.stop()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of {', '.join(GROUPS)}; by default all")
@@ -39,17 +52,17 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=20)
     arguments = parser.parse_args()
+    if unknown := set(arguments.groups) - set(GROUPS):
+        parser.error(f"there is no group {min(unknown)}")
 
-    spark = start()
-    print("| work | ours | peer | its time | ratio |\n| --- | --: | --- | --: | --: |")
+    print("| work | ours | peer | its time | ratio |\n| --- | --: | --- | --: | --: |", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        warm, bench = (Bench(spark, folder, arguments.scale, is_warming) for is_warming in (True, False))
-        for group in (GROUPS[name] for name in arguments.groups or GROUPS):
-            for case in group(warm):
-                for work in (case.ours, *case.peers.values()):
-                    work()
-            for case in group(bench):
-                measure(case, arguments.repeats, arguments.seconds)
+        for name in arguments.groups or GROUPS:
+            process = multiprocessing.get_context("spawn").Process(target=run_group, args=(name, folder, arguments))
+            process.start()
+            process.join()
+            if process.exitcode:
+                sys.exit(f"The group {name} failed.")
 
 
 if __name__ == "__main__":

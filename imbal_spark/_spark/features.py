@@ -118,9 +118,11 @@ def _identifiers(table: Table, fields: Sequence[Field]) -> list[str]:
     if not suspects:
         return []
     value = F.nullif(F.trim("col"), F.lit(""))
+    # Patterns are slow, and nothing depends on them in a column that is named like an id.
+    plain = F.col("pos").isin([place for place, field in enumerate(suspects) if not _ID_NAME.search(field.name)])
     measures = [F.count(value), F.approx_count_distinct("col", 0.03)]
-    measures += [F.count_if(F.col("col").rlike(form)) for form in (_NUMBER, _CODE)]
-    measures.append(F.min(F.when(~value.rlike(_NUMBER), value)))
+    measures += [F.count_if(plain & F.col("col").rlike(form)) for form in (_NUMBER, _CODE)]
+    measures.append(F.min(F.when(plain & ~value.rlike(_NUMBER), value)))
 
     identifiers = []
     for field, (values, distinct, numbers, codes, odd) in zip(
@@ -128,7 +130,7 @@ def _identifiers(table: Table, fields: Sequence[Field]) -> list[str]:
     ):
         named_like_id = _ID_NAME.search(field.name)
         is_unique = distinct >= _NEAR_UNIQUE * values and (values >= _FEW_VALUES or named_like_id)
-        if numbers > values / 2 and not codes and not named_like_id:
+        if numbers > values / 2 and not codes:
             gap = f" If {show(odd)} marks a gap, make it null: for a CSV input, with --input-options and nullValue."
             raise DataError(
                 f"{show(field.name)} is a string column, but {numbers:,} of its {values:,} values are numbers. Cast it "

@@ -72,9 +72,10 @@ def to_pandas(df: DataFrame) -> pd.DataFrame:
 
 
 def summarise(df: DataFrame, fields: Sequence[Field], measures: Sequence[Column]) -> list[tuple[Any, ...]]:
-    """The aggregates `measures` of each field as text, which they call `col`. One Spark action; no rows give nulls.
+    """The aggregates `measures` of each field as text, which they call `col`, and its position `pos`.
 
-    The fields are stacked, as Spark takes seconds to compile one set of aggregates for each of many columns.
+    One Spark action; no rows give nulls. The fields are stacked, as Spark takes seconds to compile one set of
+    aggregates for each of many columns.
     """
     texts = ", ".join(f"CAST({field.ref} AS STRING)" for field in fields)
     found = {

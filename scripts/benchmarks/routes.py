@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -20,6 +21,7 @@ def job(bench):
     source, target = bench.table_path(), f"{bench.folder}/out"
 
     def ours():
+        shutil.rmtree(target, ignore_errors=True)  # as Spark's overwrite does first
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             main(["resample", "--method", "smote", "--input", source, "--output", target, "--overwrite"])
         return bench.spark.read.parquet(target).count()
