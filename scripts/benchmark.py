@@ -1,6 +1,6 @@
 """Time imbal-spark beside its peers, on generated data: python scripts/benchmark.py [--scale 0.1] [GROUP ...]
 
-Both sides run in one process and one Spark session. Each first runs on a twentieth of the rows to warm up. Then they
+Both sides run in one process and one Spark session. Each first runs on a tenth of the rows to warm up. Then they
 take turns, up to --repeats times while a side has used under --seconds, and the table gives each side's best time.
 Their results must agree. Each group has a process of its own, as the peers hold on to several GiB.
 """

@@ -34,7 +34,7 @@ class Bench:
     is_warming: bool
 
     def rows(self, full):
-        return max(min(full, 2000), int(full * self.scale / (20 if self.is_warming else 1)))
+        return max(min(full, 2000), int(full * self.scale / (10 if self.is_warming else 1)))
 
     def path(self, name, make):
         """Of a Parquet table that is written on first use."""
