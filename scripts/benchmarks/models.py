@@ -1,11 +1,14 @@
 """Metrics, training and scoring."""
 
+from functools import partial
+
 import imblearn.ensemble
 import numpy as np
 from benchmarks.bench import Case, consume, in_memory
 from benchmarks.sampling import IN_MEMORY
 from pyspark.ml.evaluation import BinaryClassificationEvaluator
 from sklearn import metrics
+from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 import imbal_spark as im
@@ -64,15 +67,20 @@ def easy_ensemble(bench):
 
 
 def classifiers(bench):
-    df, models = bench.table(1_000_000), []
-    for name in ("SelfPacedEnsembleClassifier", "BalanceCascadeClassifier", "RUSBoostClassifier")[
-        : 1 if bench.is_warming else 3
-    ]:
-        yield Case(
-            f"{name} fit, {bench.rows(1_000_000):,} x 30",
-            lambda name=name: models.append(getattr(im, name)().fit(df)) or 0,
-        )
-    yield Case("transform of those rows by the self-paced model", lambda: consume(models[0].transform(df)))
+    df, models = bench.table(1_000_000), {}
+    x, y = in_memory(df)
+
+    def fit(name):
+        models[name] = getattr(im, f"{name}Classifier")(**{"n_estimators": 3} if bench.is_warming else {}).fit(df)
+        return 0
+
+    def rus_boost():
+        imblearn.ensemble.RUSBoostClassifier(DecisionTreeClassifier(max_depth=3), learning_rate=0.3).fit(x, y)
+        return 0
+
+    for name, peers in (("SelfPacedEnsemble", {}), ("BalanceCascade", {}), ("RUSBoost", {IN_MEMORY: rus_boost})):
+        yield Case(f"{name} fit, {len(y):,} x 30", partial(fit, name), peers)
+    yield Case("transform of those rows, self-paced", lambda: consume(models["SelfPacedEnsemble"].transform(df)))
 
 
 def scoring(bench):
