@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 
 from imbal_spark._params import TEXT, LabelParams, build, param
 from imbal_spark._spark.udfs import SPARK_ERRORS
@@ -54,8 +54,7 @@ class InputSettings(CsvSettings):
         options, path = dict(self.input_options or {}), self.input
         log.info("Reading %s", path or self.input_format)
         if path is None:
-            with known_to_spark(self.input_format):
-                return spark.read.load(format=self.input_format, **options)
+            return _loaded(spark.read.options(**options), self.input_format, None)
         places = places_of(spark, path)
         if not (paths := places.matches(path)):
             hint = f" For a table, write {TABLE}{path}." * bool(
@@ -81,11 +80,9 @@ class InputSettings(CsvSettings):
         assert name is not None
         if name == "csv":
             return self.read_csv(spark, paths, files, options, roles)
-        reader = spark.read.format(name).options(**_SAFE_OPTIONS.get(name, {})).options(**options)
+        reader = spark.read.options(**_SAFE_OPTIONS.get(name, {})).options(**options)
         try:
-            with known_to_spark(name):
-                df = reader.load(paths if len(paths) > 1 else paths[0])
-                return df.toDF(*df.columns) if is_guess else df  # Connect looks at the files only when asked
+            return _loaded(reader, name, paths if len(paths) > 1 else paths[0])
         except SPARK_ERRORS as error:
             if not is_guess or "not a Parquet file" not in str(error):
                 raise
@@ -93,6 +90,13 @@ class InputSettings(CsvSettings):
                 f"{path} is not Parquet, and its ending names no other format. Add --input-format, such as csv. Unpack "
                 "a zip file first, and save a workbook as CSV."
             ) from error
+
+
+def _loaded(reader: DataFrameReader, name: str | None, paths: str | list[str] | None) -> DataFrame:
+    with known_to_spark(name):
+        df = reader.load(paths, name)
+        log.debug("Columns: %s", df.columns)  # Connect opens a source only when asked about it
+        return df
 
 
 def roles_in(values: Values) -> dict[str, Role]:
