@@ -20,7 +20,8 @@ log = logging.getLogger(__name__)
 FeatureKind = Literal["number", "array", "vector", "category"]
 
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uid|uuid|guid|key|index|idx|no|nr|number)$|^id[\W_]|^_c0$|^Unnamed: 0$)|[a-z](Id|ID)$"
+    r"(?i:(^|[\W_])(id|uid|udi|uuid|guid|key|index|idx|no|nr|number)$|^id[\W_]|^row[\W_]?(id|num|number)?$)"
+    r"|[a-z](Id|ID|Key|No|Nr|Number)$|^(_c0|Unnamed: 0|#)$|[编序]号$"
 )
 _NUMBER = r"^[\s(\p{Sc}]*[-+]?\p{Sc}?(\d[\d,]*\.?\d*|\.\d+)([eE][-+]?\d+)?[\s)%\p{Sc}]*$"
 _CODE = r"^\s*(0\d+|\d{19,})\s*$"

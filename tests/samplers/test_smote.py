@@ -134,6 +134,15 @@ def test_null_vectors_and_nan_in_vectors_are_missing_values(spark):
     assert all(repr(new.v) == repr(base.v) for new, base, _ in found)
 
 
+def test_row_numbers_are_no_features_under_their_usual_names(spark, caplog):
+    names = ["RowNumber", "row_num", "ROW", "InvoiceNo", "UDI", "#", "客户编号"]
+    kept = ["price_per_row", "Casino", "audi"]
+    df = spark.range(40).selectExpr(*(f"id AS `{name}`" for name in names + kept), "id % 3 AS FloorNo", "id < 9 label")
+    with caplog.at_level(logging.INFO):
+        im.SMOTE().fit_resample(df)
+    assert 'Features: "price_per_row", "Casino", "audi", "FloorNo". Not' in caplog.text
+
+
 def test_columns_that_are_no_features_are_copied_from_the_base_row(spark, caplog):
     days = pd.date_range("2020-01-01", periods=25).date
     rows = [(i / 3, day, f"user-{i}", 7 * i, 1.0 + i, i * i / 2) for i, day in enumerate(days)]
