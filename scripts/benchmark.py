@@ -28,9 +28,9 @@ def measure(case, repeats, seconds):
                 results[name] = work()
                 times[name].append(time.perf_counter() - began)
     title, best = case.title + (case.check(results) or ""), {name: min(each) for name, each in times.items()}
-    peers = [(name, f"{best[name]:.2f} s", f"{best[name] / best['ours']:.2f}x") for name in case.peers]
+    peers = [(name, f"{best[name]:.3g} s", f"{best[name] / best['ours']:.2g}x") for name in case.peers]
     for number, peer in enumerate(peers or [("", "", "")]):
-        own = ("", "") if number else (title, f"{best['ours']:.2f} s")
+        own = ("", "") if number else (title, f"{best['ours']:.3g} s")
         print(f"| {' | '.join((*own, *peer))} |", flush=True)
 
 

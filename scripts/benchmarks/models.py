@@ -74,12 +74,15 @@ def classifiers(bench):
         models[name] = getattr(im, f"{name}Classifier")(**{"n_estimators": 3} if bench.is_warming else {}).fit(df)
         return 0
 
-    def rus_boost():
-        imblearn.ensemble.RUSBoostClassifier(DecisionTreeClassifier(max_depth=3), learning_rate=0.3).fit(x, y)
-        return 0
-
-    for name, peers in (("SelfPacedEnsemble", {}), ("BalanceCascade", {}), ("RUSBoost", {IN_MEMORY: rus_boost})):
-        yield Case(f"{name} fit, {len(y):,} x 30", partial(fit, name), peers)
+    for name in ("SelfPacedEnsemble", "BalanceCascade"):
+        yield Case(f"{name} fit, {len(y):,} x 30", partial(fit, name))
+    peer = imblearn.ensemble.RUSBoostClassifier(DecisionTreeClassifier(max_depth=3), learning_rate=0.3, random_state=0)
+    yield Case(
+        f"RUSBoost fit, {len(y):,} x 30",
+        partial(fit, "RUSBoost"),
+        {IN_MEMORY: lambda: peer.fit(x, y)},
+        lambda results: f" (of 50 members, the peer stops at {len(peer.estimators_)})",
+    )
     yield Case("transform of those rows, self-paced", lambda: consume(models["SelfPacedEnsemble"].transform(df)))
 
 
