@@ -17,11 +17,10 @@ from imbal_spark.errors import (
 )
 
 if TYPE_CHECKING:
-    from imbal_spark._spark.pinning import scratch
-    from imbal_spark.comparison.result import Comparison
-    from imbal_spark.comparison.run import compare
+    from imbal_spark._spark.pinning.scratch_folders import scratch
     from imbal_spark.counts import ClassCounts, class_counts
-    from imbal_spark.datasets import make_classification
+    from imbal_spark.datasets.classification import make_classification
+    from imbal_spark.metrics.comparison import Comparison
     from imbal_spark.metrics.evaluation import Evaluation, evaluate
     from imbal_spark.metrics.operating_point import OperatingPoint
     from imbal_spark.metrics.predictions import ClassificationReport, classification_report
@@ -32,23 +31,24 @@ if TYPE_CHECKING:
     from imbal_spark.models.sequential import BalanceCascadeClassifier, RUSBoostClassifier, SelfPacedEnsembleClassifier
     from imbal_spark.report.comparison import ComparisonReport
     from imbal_spark.report.page import Report
-    from imbal_spark.samplers.adasyn import ADASYN
     from imbal_spark.samplers.base import SamplingPlan
-    from imbal_spark.samplers.borderline import BorderlineSMOTE
     from imbal_spark.samplers.class_weighter import ClassWeighter
-    from imbal_spark.samplers.easy_ensemble import EasyEnsembleSampler
-    from imbal_spark.samplers.edited import EditedNearestNeighbours
-    from imbal_spark.samplers.hybrid import SMOTEENN, SMOTETomek
-    from imbal_spark.samplers.near_miss import NearMiss
-    from imbal_spark.samplers.random_over import RandomOverSampler
-    from imbal_spark.samplers.random_under import RandomUnderSampler
-    from imbal_spark.samplers.smote import SMOTE
-    from imbal_spark.samplers.tomek_links import TomekLinks
+    from imbal_spark.samplers.compose.base import SMOTEENN, SMOTETomek
+    from imbal_spark.samplers.over.adasyn import ADASYN
+    from imbal_spark.samplers.over.borderline import BorderlineSMOTE
+    from imbal_spark.samplers.over.random_over import RandomOverSampler
+    from imbal_spark.samplers.over.smote import SMOTE
+    from imbal_spark.samplers.under.easy_ensemble import EasyEnsembleSampler
+    from imbal_spark.samplers.under.edited import EditedNearestNeighbours
+    from imbal_spark.samplers.under.near_miss import NearMiss
+    from imbal_spark.samplers.under.random_under import RandomUnderSampler
+    from imbal_spark.samplers.under.tomek_links import TomekLinks
     from imbal_spark.split import add_fold_column, train_test_split
+    from imbal_spark.workflows.compare import compare
 
 _MODULES = {
-    "compare": "comparison.run",
-    "Comparison": "comparison.result",
+    "compare": "workflows.compare",
+    "Comparison": "metrics.comparison",
     "ComparisonReport": "report.comparison",
     "Model": "models.model",
     "load_model": "models.model",
@@ -58,11 +58,11 @@ _MODULES = {
     "RUSBoostClassifier": "models.sequential",
     "ResampledClassifier": "models.resampled",
     "ClassWeighter": "samplers.class_weighter",
-    "scratch": "_spark.pinning",
+    "scratch": "_spark.pinning.scratch_folders",
     "Report": "report.page",
     "ClassCounts": "counts",
     "class_counts": "counts",
-    "make_classification": "datasets",
+    "make_classification": "datasets.classification",
     "Evaluation": "metrics.evaluation",
     "evaluate": "metrics.evaluation",
     "OperatingPoint": "metrics.operating_point",
@@ -71,17 +71,17 @@ _MODULES = {
     "correct_prior": "metrics.prior",
     "prior_threshold": "metrics.prior",
     "SamplingPlan": "samplers.base",
-    "EasyEnsembleSampler": "samplers.easy_ensemble",
-    "RandomOverSampler": "samplers.random_over",
-    "RandomUnderSampler": "samplers.random_under",
-    "SMOTE": "samplers.smote",
-    "BorderlineSMOTE": "samplers.borderline",
-    "ADASYN": "samplers.adasyn",
-    "TomekLinks": "samplers.tomek_links",
-    "EditedNearestNeighbours": "samplers.edited",
-    "NearMiss": "samplers.near_miss",
-    "SMOTETomek": "samplers.hybrid",
-    "SMOTEENN": "samplers.hybrid",
+    "EasyEnsembleSampler": "samplers.under.easy_ensemble",
+    "RandomOverSampler": "samplers.over.random_over",
+    "RandomUnderSampler": "samplers.under.random_under",
+    "SMOTE": "samplers.over.smote",
+    "BorderlineSMOTE": "samplers.over.borderline",
+    "ADASYN": "samplers.over.adasyn",
+    "TomekLinks": "samplers.under.tomek_links",
+    "EditedNearestNeighbours": "samplers.under.edited",
+    "NearMiss": "samplers.under.near_miss",
+    "SMOTETomek": "samplers.compose.base",
+    "SMOTEENN": "samplers.compose.base",
     "add_fold_column": "split",
     "train_test_split": "split",
 }

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
 
-from imbal_spark._html import Tabular
-from imbal_spark._kernels.targets import Counts
-from imbal_spark._params import COLUMN
-from imbal_spark._spark.groups import Groups, point_out_twins
+from imbal_spark._labels.classes import Counts
+from imbal_spark._labels.column import warn_of_similar_labels
+from imbal_spark._selection.groups import ClassGroups
+from imbal_spark._spark.failures import translate_errors
 from imbal_spark._spark.table import Table
-from imbal_spark._spark.udfs import plain_errors
+from imbal_spark._utils.html import Tabular
+from imbal_spark._utils.params import COLUMN
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,13 @@ class ClassCounts(Tabular):
         return ("class", "rows", "share"), lines + [("(no label)", self.unlabelled, "")] * bool(self.unlabelled)
 
 
-@plain_errors()
+@translate_errors()
 def class_counts(df: DataFrame, label_col: str = "label") -> ClassCounts:
     """Count the rows of each class. Null, NaN and blank labels count as `unlabelled`.
 
     Runs one Spark action, which reads the label column only.
     """
     table = Table.of(df)
-    groups = Groups.count(table, table.find(COLUMN.check("label_col", label_col), "label_col"))
-    point_out_twins(groups.classes, groups.label)
+    groups = ClassGroups.count(table, table.find(COLUMN.check("label_col", label_col), "label_col"))
+    warn_of_similar_labels(groups.classes, groups.label)
     return ClassCounts(groups.counts, groups.unlabelled)

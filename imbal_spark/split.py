@@ -9,30 +9,31 @@ import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from imbal_spark._kernels.quotas import Quotas, apportion
-from imbal_spark._kernels.targets import Counts, as_fraction
-from imbal_spark._params import COLUMN, COLUMNS, SEED, SHARE, Kind, is_whole, optional, whole
-from imbal_spark._spark.frames import attach
-from imbal_spark._spark.groups import UNLABELLED, Groups, label_sql, to_labels
-from imbal_spark._spark.hashing import hash_sql, salt
-from imbal_spark._spark.pinning import pinned
-from imbal_spark._spark.selection import KEY, PART, Selection
-from imbal_spark._spark.table import OWN, Field, Table
-from imbal_spark._spark.timeline import is_late
-from imbal_spark._spark.udfs import plain_errors
-from imbal_spark._text import count, listing, show
+from imbal_spark._labels.classes import Counts
+from imbal_spark._labels.column import label_sql, to_labels
+from imbal_spark._selection.groups import UNLABELLED, ClassGroups
+from imbal_spark._selection.quotas import Quotas, apportion, as_fraction
+from imbal_spark._selection.selection import KEY, PART, Selection
+from imbal_spark._selection.timeline import is_late
+from imbal_spark._spark.failures import translate_errors
+from imbal_spark._spark.frames import join_lookup
+from imbal_spark._spark.hashing import hash_sql, make_salt
+from imbal_spark._spark.pinning.policy import pin
+from imbal_spark._spark.table import INTERNAL, Field, Table
+from imbal_spark._utils.params import COLUMN, COLUMNS, SEED, SHARE, ParamType, integer, is_integer, optional
+from imbal_spark._utils.text import pluralize, quote, quote_all
 from imbal_spark.errors import DataError, ParameterError
 
 log = logging.getLogger(__name__)
 
-_TEST_SIZE = Kind(
+_TEST_SIZE = ParamType(
     "a share above 0 and below 1, or a number of rows",
-    lambda value: SHARE.accepts(value) or (is_whole(value) and value > 0),
+    lambda value: SHARE.accepts(value) or (is_integer(value) and value > 0),
 )
-_UNIT = f"{OWN}unit"
+_UNIT = f"{INTERNAL}unit"
 
 
-@plain_errors()
+@translate_errors()
 def train_test_split(
     df: DataFrame,
     label_col: str = "label",
@@ -58,20 +59,20 @@ def train_test_split(
         raise ParameterError("time_col alone decides a split by time. Leave out group_col and strata, or time_col.")
     rows = _Rows.of(df, label_col, strata, id_col, group_col, random_state)
     total = rows.groups.rows
-    share = Fraction(test_size, total) if is_whole(test_size) else as_fraction(test_size)
+    share = Fraction(test_size, total) if is_integer(test_size) else as_fraction(test_size)
     if share >= 1:
-        raise ParameterError(f"test_size={test_size} leaves none of the {count(total)} for training. Lower it.")
+        raise ParameterError(f"test_size={test_size} leaves none of the {pluralize(total)} for training. Lower it.")
 
     if time_col is not None:
         dealt = rows.table.df
-        is_test = rows.is_latest(time_col, share, count_unlabelled=is_whole(test_size))
+        is_test = rows.is_latest(time_col, share, count_unlabelled=is_integer(test_size))
     else:
-        dealt = rows.deal("split", lambda groups: _test_quotas(groups, share, is_whole(test_size), rows.seed))
+        dealt = rows.assign_parts("split", lambda groups: _test_quotas(groups, share, is_integer(test_size), rows.seed))
         is_test = F.col(PART) == 1
     return rows.table.restore(dealt.where(~is_test)), rows.table.restore(dealt.where(is_test))
 
 
-@plain_errors()
+@translate_errors()
 def add_fold_column(
     df: DataFrame,
     label_col: str = "label",
@@ -90,22 +91,22 @@ def add_fold_column(
 
     Runs two Spark actions, or four with `group_col`.
     """
-    n_splits, fold_col = whole(2).check("n_splits", n_splits), COLUMN.check("fold_col", fold_col)
+    n_splits, fold_col = integer(2).check("n_splits", n_splits), COLUMN.check("fold_col", fold_col)
     Table.of(df).check_free(fold_col, "Pass another fold_col, or drop that column.")
     rows = _Rows.of(df, label_col, strata, id_col, group_col, random_state)
 
     earlier = sum(field.role == "fold" for field in rows.table.fields)
 
-    def quotas(groups: Groups) -> Quotas:
+    def quotas(groups: ClassGroups) -> Quotas:
         if groups.rows < n_splits:
             raise DataError(
-                f"{count(groups.rows, 'row or group', 'rows or groups')} cannot fill {n_splits} folds. Lower n_splits."
+                f"{pluralize(groups.rows, 'row or group', 'rows or groups')} cannot fill {n_splits} folds. Lower n_splits."
             )
         return Quotas.even(groups.sizes, n_splits)
 
     _check_every_fold_is_filled(rows, n_splits)
     return rows.table.restore(
-        rows.deal(f"folds after {earlier}", quotas), {fold_col: ("fold", F.col(PART).cast("int"))}
+        rows.assign_parts(f"folds after {earlier}", quotas), {fold_col: ("fold", F.col(PART).cast("int"))}
     )
 
 
@@ -122,7 +123,7 @@ def add_part_column(
 ) -> DataFrame:
     """Deal each class into parts of these shares, numbered from 0. Rows that have a part in `fixed_col` keep it."""
     rows = _Rows.of(df, label_col, [fixed_col] if fixed_col else [], id_col, group_col, seed)
-    dealt = rows.deal("parts", lambda groups: Quotas.by_shares(groups.sizes, shares, groups.class_of))
+    dealt = rows.assign_parts("parts", lambda groups: Quotas.by_shares(groups.sizes, shares, groups.class_of))
     part = F.coalesce(*(field.col for field in rows.groups.strata), F.col(PART))
     return rows.table.restore(dealt, {part_col: ("fold", part.cast("int"))})
 
@@ -152,30 +153,30 @@ def _check_every_fold_is_filled(rows: "_Rows", n_splits: int) -> None:
     small = [name for name, size in units.items() if size < n_splits]
     if small and group and len(units) == 2:
         raise DataError(
-            f"Class {show(small[0])} of {show(label.name)} is in only {count(units[small[0]], 'group')} of "
-            f"{show(group.name)}, so some of the {n_splits} folds would have no row of it. Lower n_splits, or use "
+            f"Class {quote(small[0])} of {quote(label.name)} is in only {pluralize(units[small[0]], 'group')} of "
+            f"{quote(group.name)}, so some of the {n_splits} folds would have no row of it. Lower n_splits, or use "
             "smaller groups."
         )
     if small:
         unit = "groups" if group else "rows"
         log.warning(
-            "Some folds have no row of these classes, which have under %d %s: %s", n_splits, unit, listing(small)
+            "Some folds have no row of these classes, which have under %d %s: %s", n_splits, unit, quote_all(small)
         )
 
 
-def _test_quotas(groups: Groups, share: Fraction, is_count: bool, seed: int) -> Quotas:
+def _test_quotas(groups: ClassGroups, share: Fraction, is_count: bool, seed: int) -> Quotas:
     sizes = [groups.unlabelled, *groups.counts.values()]
     if is_count:
         taken = apportion(round(share * groups.rows), np.array(sizes)).tolist()
     else:
         taken = [int(share * size + Fraction(1, 2)) for size in sizes]
     if sum(taken) in (0, groups.rows):
-        units = count(groups.rows, "row or group", "rows or groups")
+        units = pluralize(groups.rows, "row or group", "rows or groups")
         raise DataError(f"A test share of {float(share):.3g} of {units} leaves one side empty. Change test_size.")
     if one_sided := sum(rows in (0, size) for rows, size in zip(taken[1:], sizes[1:], strict=True)):
         log.warning("Classes too small to be on both sides of the split: %d", one_sided)
     targets = dict(zip(groups.classes, taken[1:], strict=True))
-    return Quotas.take(groups.sizes, groups.share_out(targets, taken[0], salt(seed, "split", groups.rows)))
+    return Quotas.take(groups.sizes, groups.allocate(targets, taken[0], make_salt(seed, "split", groups.rows)))
 
 
 @dataclass(frozen=True)
@@ -183,7 +184,7 @@ class _Rows:
     """The checked and counted input of a split."""
 
     table: Table
-    groups: Groups
+    groups: ClassGroups
     id_field: Field | None
     group_field: Field | None
     seed: int
@@ -198,8 +199,8 @@ class _Rows:
         id_field = table.find_optional(optional(COLUMN).check("id_col", id_col), "id_col")
         group_field = table.find_optional(optional(COLUMN).check("group_col", group_col), "group_col")
         seed = SEED.check("random_state", seed)
-        table = table.with_rows(pinned(table.df))
-        groups = Groups.count(table, label, strata_fields)
+        table = table.with_rows(pin(table.df))
+        groups = ClassGroups.count(table, label, strata_fields)
         groups.require_classes()
         return cls(table, groups, id_field, group_field, seed)
 
@@ -213,11 +214,11 @@ class _Rows:
             total -= self.groups.unlabelled
         return F.coalesce(is_late(counted, time, total - round(share * total), total), F.lit(False))
 
-    def deal(self, purpose: str, quotas: Callable[[Groups], Quotas]) -> DataFrame:
+    def assign_parts(self, purpose: str, quotas: Callable[[ClassGroups], Quotas]) -> DataFrame:
         """The rows with `PART`, dealt one by one or in whole groups."""
-        key_salt = salt(self.seed, purpose, self.groups.rows)
+        key_salt = make_salt(self.seed, purpose, self.groups.rows)
         if self.group_field is None:
-            return Selection.of(self.table, self.groups, self.id_field, key_salt).deal(quotas(self.groups))
+            return Selection.of(self.table, self.groups, self.id_field, key_salt).assign_parts(quotas(self.groups))
 
         # A row without a group is a group of its own.
         df, ref = self.table.df, self.group_field.ref
@@ -226,8 +227,8 @@ class _Rows:
         rows = rows.union(alone.selectExpr(*self.table.refs, KEY))
         units = Table.of(self._describe_units(rows))
         unit_id, rarest, *likeness = units.fields
-        groups = Groups.count(units, rarest, likeness)
-        dealt = Selection.of(units, groups, unit_id, key_salt).deal(quotas(groups))
+        groups = ClassGroups.count(units, rarest, likeness)
+        dealt = Selection.of(units, groups, unit_id, key_salt).assign_parts(quotas(groups))
         return rows.join(dealt.selectExpr(f"{unit_id.ref} AS {_UNIT}", PART), _UNIT, "inner")
 
     def _describe_units(self, rows: DataFrame) -> DataFrame:
@@ -235,9 +236,11 @@ class _Rows:
         groups = self.groups
         rarity = np.argsort(np.argsort(list(groups.counts.values()), kind="stable"))
         labelled = groups.class_of != UNLABELLED
-        rows = attach(rows, groups.id_sql, groups.ids[labelled], {f"{OWN}rarity": rarity[groups.class_of[labelled]]})
+        rows = join_lookup(
+            rows, groups.id_sql, groups.ids[labelled], {f"{INTERNAL}rarity": rarity[groups.class_of[labelled]]}
+        )
         return rows.groupBy(_UNIT).agg(
-            F.min(f"{OWN}rarity").alias("rarest"),
+            F.min(f"{INTERNAL}rarity").alias("rarest"),
             F.min(F.expr(hash_sql(groups.strata))).alias("stratum"),
             F.floor(F.log2(F.count("*"))).alias("size"),
         )

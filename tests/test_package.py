@@ -6,8 +6,9 @@ from pathlib import Path
 import imbal_spark as im
 
 PACKAGE = Path(im.__file__).parent
-LAYERS = ["__main__", "cli", "ml", "report", "comparison", "models", "samplers", "metrics", "split", "datasets"]
-LAYERS += ["counts", "_spark", "_kernels", "_params", "_charts", "_html", "_text", "errors"]
+LAYERS = ["__main__", "cli", "ml", "workflows", "report", "models", "samplers", "metrics", "counts", "split"]
+LAYERS += ["datasets", "_learning", "_synthesis", "_neighbors", "_features", "_selection", "_io", "_labels", "_spark"]
+LAYERS += ["_utils", "errors"]
 
 
 def python(code):
@@ -27,12 +28,13 @@ def test_imports_point_down_the_layers():
                 assert LAYERS.index(node.module.split(".")[1]) >= LAYERS.index(layer), f"{path} imports {node.module}"
 
 
-def test_kernels_and_help_load_nothing_heavy():
-    kernels = ", ".join(f"imbal_spark._kernels.{path.stem}" for path in (PACKAGE / "_kernels").glob("[a-z]*.py"))
-    done = python(
-        f"import sys, imbal_spark.cli.main, {kernels}; print({{'pyspark', 'pandas', 'sklearn'}} & set(sys.modules))"
-    )
-    assert done.stdout.strip() == "set()"
+def test_array_modules_and_help_load_nothing_heavy():
+    """A module says that it is array code by a line of its docstring."""
+    paths = [path for path in PACKAGE.rglob("*.py") if "Array code: no Spark." in path.read_text()]
+    modules = [".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts) for path in paths]
+    imports = ", ".join(["sys", "imbal_spark.cli.main", *modules])
+    done = python(f"import {imports}; print({{'pyspark', 'pandas', 'sklearn'}} & set(sys.modules))")
+    assert done.stdout.strip() == "set()", done.stderr
 
 
 def test_a_missing_pyspark_is_explained():

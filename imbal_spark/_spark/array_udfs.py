@@ -10,7 +10,7 @@ from pyspark.sql import types as T
 from pyspark.sql.pandas.types import to_arrow_schema
 
 from imbal_spark._spark.table import is_connect
-from imbal_spark._spark.udfs import portable
+from imbal_spark._spark.udfs import wrap_udf
 
 Block = Mapping[str, Any]
 """An array for each column."""
@@ -29,7 +29,7 @@ def map_arrays(
         def by_pandas(frames: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
             return (pd.DataFrame(block, copy=False) for block in work(map(columns_of, frames)))
 
-        return df.mapInPandas(portable(by_pandas), schema)
+        return df.mapInPandas(wrap_udf(by_pandas), schema)
 
     fields = to_arrow_schema(df.sparkSession.createDataFrame([], schema).schema if isinstance(schema, str) else schema)
 
@@ -39,4 +39,4 @@ def map_arrays(
             arrays = [pa.array(block[field.name], field.type, from_pandas=True) for field in fields]
             yield pa.RecordBatch.from_arrays(arrays, schema=fields)
 
-    return df.mapInArrow(portable(by_arrow), schema)
+    return df.mapInArrow(wrap_udf(by_arrow), schema)

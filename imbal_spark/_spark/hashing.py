@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from pyspark.sql import types as T
 
-from imbal_spark._spark.nested_types import holds, is_spatial, named_by_position
+from imbal_spark._spark.nested_types import contains_type, is_spatial, named_by_position
 from imbal_spark._spark.table import Field, is_text
 
 _NULL = 0x5BD1E9955BD1E995
@@ -19,7 +19,7 @@ def hash_sql(fields: Iterable[Field], seed: int = 0) -> str:
     return _hash([(field.ref, field.type) for field in sorted(fields, key=lambda field: field.name)], 0, seed)
 
 
-def opaque(expression: str, name: str) -> str:
+def hide_from_optimizer(expression: str, name: str) -> str:
     """`expression AS name`, hidden from the optimiser behind a generator.
 
     The optimiser would otherwise copy it into every filter on it. And Spark 3.5 derives a constraint from it for each
@@ -28,14 +28,14 @@ def opaque(expression: str, name: str) -> str:
     return f"explode(array({expression})) AS {name}"
 
 
-def telling_fields(fields: Sequence[Field]) -> list[Field]:
+def distinguishing_fields(fields: Sequence[Field]) -> list[Field]:
     """The few columns whose types make them likeliest to differ from row to row."""
     by_name = sorted(fields, key=lambda field: field.name)
     ranked = [[field for field in by_name if isinstance(field.type, kind)] for kind in _TELLING_TYPES]
     return [field for turn in zip_longest(*ranked) for field in turn if field][:_TELLING_FIELDS]
 
 
-def salt(*ingredients: object) -> int:
+def make_salt(*ingredients: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(ingredients).encode()).digest()[:8], "big") >> 1
 
 
@@ -55,7 +55,11 @@ def _hashable(value: str, data_type: T.DataType, depth: int) -> Iterator[str]:
     elif isinstance(data_type, T.MapType):
         entry = _hash([(f"{item}.key", data_type.keyType), (f"{item}.value", data_type.valueType)], depth + 1)
         yield f"sort_array(transform(map_entries({value}), {item} -> {entry}))"
-    elif isinstance(data_type, T.StructType) and _has_unnameable_members(data_type) and holds(data_type, is_spatial):
+    elif (
+        isinstance(data_type, T.StructType)
+        and _has_unnameable_members(data_type)
+        and contains_type(data_type, is_spatial)
+    ):
         renamed = named_by_position(data_type)  # JSON has no form for a geometry
         yield from _hashable(f"CAST({value} AS {renamed.simpleString()})", renamed, depth)
     elif isinstance(data_type, T.StructType) and _has_unnameable_members(data_type):
@@ -67,7 +71,7 @@ def _hashable(value: str, data_type: T.DataType, depth: int) -> Iterator[str]:
     elif is_spatial(data_type):
         yield f"st_asbinary({value})"
         yield f"st_srid({value})"
-    elif isinstance(data_type, T.UserDefinedType) and holds(data_type.sqlType(), _is_refused_by_xxhash64):
+    elif isinstance(data_type, T.UserDefinedType) and contains_type(data_type.sqlType(), _is_refused_by_xxhash64):
         yield f"CAST({value} AS STRING)"  # SQL cannot reach the parts of a user-defined type
     elif is_text(data_type) and data_type != T.StringType():
         yield f"CAST({value} AS BINARY)"  # a collation would hash "a" and "A" alike

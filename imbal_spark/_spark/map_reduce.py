@@ -11,12 +11,12 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from imbal_spark._kernels.arrays import Ints, gathered, run_starts
 from imbal_spark._spark.array_udfs import Block, columns_of, map_arrays
-from imbal_spark._spark.frames import tasks_for, to_pandas
-from imbal_spark._spark.udfs import portable
+from imbal_spark._spark.frames import count_tasks, to_pandas
+from imbal_spark._spark.udfs import wrap_udf
+from imbal_spark._utils import limits
+from imbal_spark._utils.arrays import Ints, batch_by_size, run_starts
 
-_DRIVER_ROWS = 250_000
 _BLOCK_ROWS = 1 << 21
 _LINES_PER_TASK = 3_000_000
 _RANGES_PER_TASK = 4
@@ -35,7 +35,7 @@ def split_then_shuffle(
     df: DataFrame, rows: int | None, aggregation: Aggregation, range_of: Callable[[np.ndarray], Ints], schema: str
 ) -> pd.DataFrame:
     """For records that are far fewer than the rows. They are in the order of `range_of`, and merged by it."""
-    if rows is not None and rows <= _DRIVER_ROWS:
+    if rows is not None and rows <= limits.DRIVER_AGGREGATION_ROWS:
         return _on_driver(df, aggregation)
     record = aggregation.split({name: np.empty(0) for name in df.columns}).dtype
 
@@ -49,7 +49,7 @@ def split_then_shuffle(
         return pd.DataFrame(aggregation.merge(np.frombuffer(b"".join(parts["lines"]), record)))
 
     return to_pandas(
-        map_arrays(df, split, "range bigint, lines binary").groupBy("range").applyInPandas(portable(merge), schema)
+        map_arrays(df, split, "range bigint, lines binary").groupBy("range").applyInPandas(wrap_udf(merge), schema)
     )
 
 
@@ -60,9 +60,9 @@ def shuffle_then_split(
 
     Rows enter Python in lists, which Spark hands over faster than single rows.
     """
-    if rows <= _DRIVER_ROWS:
+    if rows <= limits.DRIVER_AGGREGATION_ROWS:
         return _on_driver(df, aggregation)
-    names, tasks = df.columns, tasks_for(df.sparkSession, rows, _LINES_PER_TASK)
+    names, tasks = df.columns, count_tasks(df.sparkSession, rows, _LINES_PER_TASK)
 
     def aggregate(batches: Iterator[Block]) -> Iterator[Block]:
         lists = (dict(zip(batch, row, strict=True)) for batch in batches for row in zip(*batch.values(), strict=True))
@@ -83,5 +83,5 @@ def _on_driver(df: DataFrame, aggregation: Aggregation) -> pd.DataFrame:
 
 
 def _blocks(pieces: Iterable[Block]) -> Iterator[Block]:
-    for held in gathered(pieces, lambda piece: len(next(iter(piece.values()))), _BLOCK_ROWS):
+    for held in batch_by_size(pieces, lambda piece: len(next(iter(piece.values()))), _BLOCK_ROWS):
         yield {name: np.concatenate([piece[name] for piece in held]) for name in held[0]}

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from pyspark.sql import types as T
 
 
-def holds(data_type: T.DataType, matches: Callable[[T.DataType], bool]) -> bool:
+def contains_type(data_type: T.DataType, matches: Callable[[T.DataType], bool]) -> bool:
     """Whether the type, or any type inside it, matches."""
     if matches(data_type):
         return True
     if isinstance(data_type, T.ArrayType):
-        return holds(data_type.elementType, matches)
+        return contains_type(data_type.elementType, matches)
     if isinstance(data_type, T.MapType):
-        return holds(data_type.keyType, matches) or holds(data_type.valueType, matches)
-    return isinstance(data_type, T.StructType) and any(holds(field.dataType, matches) for field in data_type)
+        return contains_type(data_type.keyType, matches) or contains_type(data_type.valueType, matches)
+    return isinstance(data_type, T.StructType) and any(contains_type(field.dataType, matches) for field in data_type)
 
 
 def is_spatial(data_type: T.DataType) -> bool:

@@ -7,8 +7,8 @@ import threading
 
 from pyspark.sql import DataFrame, SparkSession
 
+from imbal_spark._spark.pinning.stability import StabilityCheck
 from imbal_spark._spark.plan_text import PlanNode, parse_nodes
-from imbal_spark._spark.stability import StabilityCheck
 from imbal_spark._spark.table import is_connect
 
 _PRINTING = threading.Lock()
@@ -49,7 +49,7 @@ def physical_nodes(df: DataFrame) -> list[PlanNode]:
     return parse_nodes(_explain(df, "formatted"))
 
 
-def instability(df: DataFrame) -> str | None:
+def find_instability(df: DataFrame) -> str | None:
     """The step that may give other rows on each read, or None if every step is known to be stable."""
     check = StabilityCheck(is_connect(df), lambda name: df.sparkSession.catalog.functionExists(name))
     return check.find_unstable_step(_explain(df, "formatted"), _explain(df, "extended"))

@@ -8,10 +8,10 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from imbal_spark._text import show, suggestion
+from imbal_spark._utils.text import did_you_mean, quote
 from imbal_spark.errors import DataError, ParameterError
 
-OWN = "_imbal_"
+INTERNAL = "_imbal_"
 """Starts the names of working columns and UDFs. In a query plan it marks the steps that are this package's."""
 
 _ROLE = "imbal_spark.role"
@@ -38,7 +38,7 @@ class Field:
 
     def wrong_type(self, parameter: str, expects: str) -> DataError:
         return DataError(
-            f"{parameter} {show(self.name)} has the type {type_name(self.type)}, but must be {expects}. "
+            f"{parameter} {quote(self.name)} has the type {type_name(self.type)}, but must be {expects}. "
             "Cast it, or name another column."
         )
 
@@ -76,10 +76,10 @@ class Table:
         """The column of that name; failing that, as in Spark, the one that differs only in case."""
         found = [field for field in self.fields if field.name == name] or self._like(name)
         if not found:
-            hint = suggestion(name, [field.name for field in self.fields])
-            raise ParameterError(f"{parameter} names the column {show(name)}, which the input does not have. {hint}")
+            hint = did_you_mean(name, [field.name for field in self.fields])
+            raise ParameterError(f"{parameter} names the column {quote(name)}, which the input does not have. {hint}")
         if len(found) > 1:
-            raise DataError(f"{parameter} names {show(name)}, but {len(found)} columns are called that. Rename them.")
+            raise DataError(f"{parameter} names {quote(name)}, but {len(found)} columns are called that. Rename them.")
         return found[0]
 
     def has(self, name: str) -> bool:
@@ -93,7 +93,9 @@ class Table:
 
     def check_free(self, name: str, remedy: str) -> None:
         for field in self._like(name):
-            raise DataError(f"The result adds the column {show(name)}, but the input has {show(field.name)}. {remedy}")
+            raise DataError(
+                f"The result adds the column {quote(name)}, but the input has {quote(field.name)}. {remedy}"
+            )
 
     def restore(
         self,
@@ -107,10 +109,10 @@ class Table:
         """
         added = added or {}
         new = [
-            value.alias(f"{OWN}added_{role}", metadata={_ROLE: role, **(metadata or {})})
+            value.alias(f"{INTERNAL}added_{role}", metadata={_ROLE: role, **(metadata or {})})
             for role, value in added.values()
         ]
-        kept = [*self.refs, *(f"{OWN}added_{role}" for role, _ in added.values())]
+        kept = [*self.refs, *(f"{INTERNAL}added_{role}" for role, _ in added.values())]
         return (
             (rows.select("*", *new) if new else rows)
             .selectExpr(*kept)

@@ -2,7 +2,6 @@
 
 import argparse
 import dataclasses
-import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import product
@@ -11,11 +10,9 @@ from typing import Any
 
 import yaml
 
-from imbal_spark._params import FLAG, Kind, Params
-from imbal_spark._text import listing, show, suggestion
+from imbal_spark._utils.params import FLAG, JobValues, Params, ParamType, as_flag
+from imbal_spark._utils.text import did_you_mean, quote, quote_all
 from imbal_spark.errors import ParameterError
-
-Values = dict[str, Any]
 
 _UNSET = ("", "null")
 
@@ -27,11 +24,7 @@ def declared(classes: Sequence[type[Params]]) -> dict[str, dataclasses.Field[Any
 
 
 def _fields(classes: Sequence[type[Params]]) -> list[dataclasses.Field[Any]]:
-    return [field for each in classes for field in dataclasses.fields(each) if field.metadata["kind"].parse]
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return [field for each in classes for field in dataclasses.fields(each) if field.metadata["type"].parse]
 
 
 def add_arguments(parser: argparse.ArgumentParser, classes: Sequence[type[Params]]) -> None:
@@ -39,16 +32,16 @@ def add_arguments(parser: argparse.ArgumentParser, classes: Sequence[type[Params
     parser.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help="any setting of that file")
     for name, field in declared(classes).items():
         text = field.metadata["help"].replace("%", "%%")
-        if field.metadata["kind"].expects == FLAG.expects:
-            parser.add_argument(flag(name), nargs="?", const="true", metavar="BOOL", help=text)
+        if field.metadata["type"].expects == FLAG.expects:
+            parser.add_argument(as_flag(name), nargs="?", const="true", metavar="BOOL", help=text)
         else:
             varies = len({str(declared([each]).get(name, field).default) for each in classes}) > 1
             shown = ",".join(field.default) if isinstance(field.default, tuple) else field.default
             default = "" if field.default in (None, ()) or varies else f" (default: {shown})"
-            parser.add_argument(flag(name), metavar=name.rpartition("_")[2].upper(), help=text + default)
+            parser.add_argument(as_flag(name), metavar=name.rpartition("_")[2].upper(), help=text + default)
 
 
-def read_values(arguments: argparse.Namespace, classes: Sequence[type[Params]]) -> Values:
+def read_values(arguments: argparse.Namespace, classes: Sequence[type[Params]]) -> JobValues:
     """The settings that were given, each checked by itself."""
     fields = declared(classes)
     texts = _read_file(arguments.config) if arguments.config else {}
@@ -56,17 +49,17 @@ def read_values(arguments: argparse.Namespace, classes: Sequence[type[Params]]) 
     for pair in arguments.set:
         key, equals, text = pair.partition("=")
         if not equals:
-            raise ParameterError(f"--set takes KEY=VALUE, not {show(pair)}. For example: --set random_state=1")
+            raise ParameterError(f"--set takes KEY=VALUE, not {quote(pair)}. For example: --set random_state=1")
         texts[key.strip().replace("-", "_")] = text
     for key in sorted(texts.keys() - fields.keys()):
-        raise ParameterError(f"This job has no setting {show(key)}. {suggestion(key, list(fields))}")
-    kinds = {key: [field.metadata["kind"] for field in _fields(classes) if field.name == key] for key in texts}
+        raise ParameterError(f"This job has no setting {quote(key)}. {did_you_mean(key, list(fields))}")
+    kinds = {key: [field.metadata["type"] for field in _fields(classes) if field.name == key] for key in texts}
     return {key: _read(key, kinds[key], text) for key, text in texts.items() if text not in _UNSET}
 
 
 def check_settings(
     chosen: Sequence[str],
-    values: Values,
+    values: JobValues,
     methods: Mapping[str, Sequence[type[Params]]],
     own: Sequence[type[Params]] = (),
 ) -> None:
@@ -76,20 +69,10 @@ def check_settings(
         others = [name for name, taken in takers.items() if setting in taken]
         if others and not set(others) & set(chosen):
             subject = f"The method {chosen[0]} has" if len(chosen) == 1 else "These methods have"
-            raise ParameterError(f"{subject} no setting {setting}. Leave it out, or use {listing(others)}.")
+            raise ParameterError(f"{subject} no setting {setting}. Leave it out, or use {quote_all(others)}.")
 
 
-def required(value: str | None, name: str) -> str:
-    if value is None:
-        raise ParameterError(f"{flag(name)} is missing. Give it as a flag, or as {name} in the --config file.")
-    return value
-
-
-def to_json(data: Mapping[str, Any]) -> str:
-    return json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False)
-
-
-def _read(name: str, kinds: Sequence[Kind], text: Any) -> Any:
+def _read(name: str, kinds: Sequence[ParamType], text: Any) -> Any:
     """By the first kind that takes it, as methods may differ in what a setting takes."""
     forms = [text]
     if isinstance(text, str) and text[0] in "[{":
@@ -106,7 +89,7 @@ def _load(text: str | bytes) -> Any:
     return yaml.load(text, Loader=yaml.BaseLoader)
 
 
-def _read_file(path: str) -> Values:
+def _read_file(path: str) -> JobValues:
     try:
         settings = _load(Path(path).read_bytes()) or {}
     except OSError as error:

@@ -6,26 +6,26 @@ from dataclasses import asdict, dataclass, replace
 
 from pyspark.sql import DataFrame
 
-from imbal_spark._params import COLUMNS, AmountParams, build, choice, param
-from imbal_spark._spark.resampled import refuse_resampled
-from imbal_spark._spark.table import OWN, Table
-from imbal_spark._spark.weights import numeric_column, without_class_factors
-from imbal_spark._text import count, text_table
-from imbal_spark.cli.config import Values, check_settings
+from imbal_spark._io.output import Output, PickleSettings
+from imbal_spark._labels.mark import refuse_resampled
+from imbal_spark._labels.weights import numeric_column, without_class_factors
+from imbal_spark._spark.table import INTERNAL, Table
+from imbal_spark._utils.params import COLUMNS, AmountParams, JobValues, choice, from_settings, param
+from imbal_spark._utils.text import pluralize, text_table
+from imbal_spark.cli.config import check_settings
 from imbal_spark.cli.jobs import Result
 from imbal_spark.cli.methods import EstimatorSettings, build_classifier
-from imbal_spark.cli.output import Output, PickleSettings
-from imbal_spark.cli.splitting import SplitSettings
 from imbal_spark.cli.tracking import Tracker
 from imbal_spark.errors import DataError, ParameterError, StorageError
 from imbal_spark.metrics.evaluation import Evaluation, evaluate
 from imbal_spark.metrics.operating_point import side_by_side
 from imbal_spark.metrics.threshold import ThresholdRule
 from imbal_spark.models.base import Classifier
-from imbal_spark.models.feed import expecting
-from imbal_spark.models.leaks import describe_leaks, find_leaks
+from imbal_spark.models.feed import with_usual_shares
 from imbal_spark.models.names import METHODS
 from imbal_spark.report.page import Report
+from imbal_spark.workflows.leaks import describe_leaks, find_leaks
+from imbal_spark.workflows.splits import SplitSettings
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +49,12 @@ class Experiment:
     rule: ThresholdRule
 
     @classmethod
-    def of(cls, values: Values) -> "Experiment":
-        settings, splitting, rule = build(Settings, values), build(SplitSettings, values), build(ThresholdRule, values)
+    def of(cls, values: JobValues) -> "Experiment":
+        settings, splitting, rule = (
+            from_settings(Settings, values),
+            from_settings(SplitSettings, values),
+            from_settings(ThresholdRule, values),
+        )
         check_settings([settings.method], values, METHODS, EXPERIMENT_PARAMS)
         rule.check_amounts(settings.amount_col is not None)
         # Later rows lie outside the times that a model has seen, so time is no feature.
@@ -58,7 +62,11 @@ class Experiment:
         if splitting.time_col and splitting.time_col not in values.get("feature_cols", ()):
             given["exclude_cols"] = (*values.get("exclude_cols", ()), splitting.time_col)
         classifier = build_classifier(settings.method, given)
-        if classifier.estimator is not None and not classifier.recipe().is_exportable() and not settings.allow_pickle:
+        if (
+            classifier.estimator is not None
+            and not classifier.member_fitter().is_exportable()
+            and not settings.allow_pickle
+        ):
             raise ParameterError(
                 f"{type(classifier.estimator).__name__} can be saved only as a pickle, and loading a pickle can run "
                 "any code. Use a tree, forest, boosting or linear estimator, or add --allow-pickle."
@@ -78,19 +86,19 @@ class Experiment:
         parts, counts = split.parts, split.counts
         training, model_summary = classifier.prepare(split.training)
         log.info("Looking for a column that gives the label away")
-        if leaks := find_leaks(split.training, training.design, split.held_out, trusted):
+        if leaks := find_leaks(split.training, training.encoder, split.held_out, trusted):
             raise DataError(
                 f"{describe_leaks(leaks)} Name it in --exclude-cols; or, if new rows have it too, in --trusted-cols."
             )
         model = classifier.fit_prepared(training, model_summary)
-        model = replace(model, design=expecting(model.design, split.held_out))
+        model = replace(model, encoder=with_usual_shares(model.encoder, split.held_out))
 
         def measure(part: str) -> Evaluation:
             log.info("Scoring the %s rows", part)
             rows = without_class_factors(parts[part], classifier.label_col, classifier.weight_col)
-            scored = model.transform(rows, probability_col=f"{OWN}p", prediction_col=f"{OWN}y")
+            scored = model.transform(rows, probability_col=f"{INTERNAL}p", prediction_col=f"{INTERNAL}y")
             columns = {"weight_col": classifier.weight_col, "amount_col": self.settings.amount_col}
-            return evaluate(scored, classifier.label_col, score_col=f"{OWN}p", **columns)
+            return evaluate(scored, classifier.label_col, score_col=f"{INTERNAL}p", **columns)
 
         tuning, result = measure("validation"), measure("test")
         tuned = tuning.best_threshold(**asdict(self.rule))
@@ -107,7 +115,7 @@ class Experiment:
         sizes = [(name, sum(each.counts.values()), each.counts[model.pos_label]) for name, each in counts.items()]
         summary = [
             text_table(("split", "rows", "positives"), sizes),
-            f"{self.settings.method} with {count(model.summary['members'], 'member')}, on the test rows\n{result}",
+            f"{self.settings.method} with {pluralize(model.summary['members'], 'member')}, on the test rows\n{result}",
             f"The threshold, picked for {self.rule}\n{side_by_side({'validation': tuned, 'test': point})}",
         ]
         if output:

@@ -8,11 +8,12 @@ from types import ModuleType
 from typing import NoReturn
 
 from imbal_spark import _require_spark
-from imbal_spark._params import build
+from imbal_spark._io.places import TABLE
+from imbal_spark._utils.params import from_settings
+from imbal_spark._utils.text import to_json
 from imbal_spark.cli import config
 from imbal_spark.cli.jobs import JOBS
 from imbal_spark.cli.logs import stderr
-from imbal_spark.cli.places import TABLE
 from imbal_spark.errors import ImbalSparkError, ParameterError
 
 
@@ -54,8 +55,8 @@ def _run(argv: list[str]) -> None:
     from imbal_spark.cli.session import RunSettings, running
 
     values = config.read_values(arguments, job.PARAMS)
-    settings, work = build(RunSettings, values), job.prepare(values)
+    settings, work = from_settings(RunSettings, values), job.prepare(values)
     uses_tables = any(str(values.get(name)).startswith(TABLE) for name in ("input", "test_input", "output"))
     with running(settings, uses_tables) as spark:
         result = work(spark)
-    print(config.to_json(result.data) if settings.json else result.summary)
+    print(to_json(result.data) if settings.json else result.summary)

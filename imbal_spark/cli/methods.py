@@ -7,13 +7,12 @@ from typing import Any
 import yaml
 from sklearn.utils import all_estimators
 
-from imbal_spark._params import TEXT, Kind, Params, build, param
-from imbal_spark._text import show, suggestion
-from imbal_spark.cli.config import Values
+from imbal_spark._utils.params import TEXT, JobValues, Params, ParamType, from_settings, param
+from imbal_spark._utils.text import did_you_mean, quote
 from imbal_spark.errors import ParameterError
 from imbal_spark.models.base import Classifier
 from imbal_spark.models.easy_ensemble import EasyEnsembleClassifier
-from imbal_spark.models.names import METHODS, classifier_named
+from imbal_spark.models.names import METHODS, make_classifier
 
 METHOD_PARAMS = (EasyEnsembleClassifier, *(each for classes in METHODS.values() for each in classes))
 
@@ -36,7 +35,7 @@ class EstimatorSettings(Params):
     estimator: str | None = param(None, TEXT, "the members: a scikit-learn classifier, such as RandomForestClassifier")
     estimator_params: Mapping[str, Any] | None = param(
         None,
-        Kind("a dict", lambda value: isinstance(value, dict), parse=_typed),
+        ParamType("a dict", lambda value: isinstance(value, dict), parse=_typed),
         "its settings, such as {max_depth: 3}",
     )
 
@@ -47,15 +46,15 @@ class EstimatorSettings(Params):
             return None
         known = dict(all_estimators("classifier"))
         if self.estimator not in known:
-            hint = suggestion(self.estimator, list(known))
-            raise ParameterError(f"scikit-learn has no classifier {show(self.estimator)}. {hint}")
+            hint = did_you_mean(self.estimator, list(known))
+            raise ParameterError(f"scikit-learn has no classifier {quote(self.estimator)}. {hint}")
         try:
             return known[self.estimator](**self.estimator_params or {})
         except TypeError as error:
             raise ParameterError(f"{error}. Check estimator_params.") from error
 
 
-def build_classifier(method: str, values: Values) -> Classifier:
+def build_classifier(method: str, values: JobValues) -> Classifier:
     # The costs are the threshold rule's.
     given = {name: value for name, value in values.items() if name not in ("cost_fp", "cost_fn")}
-    return classifier_named(method, given | {"estimator": build(EstimatorSettings, values).build()})
+    return make_classifier(method, given | {"estimator": from_settings(EstimatorSettings, values).build()})

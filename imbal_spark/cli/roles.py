@@ -2,16 +2,16 @@
 
 from pyspark.sql import DataFrame
 
-from imbal_spark._spark.features import kind_of
+from imbal_spark._features.choice import kind_of
+from imbal_spark._features.encoder import FeatureEncoder
+from imbal_spark._io.csv.types import Role
 from imbal_spark._spark.table import is_text
-from imbal_spark.cli.csv.types import Role
-from imbal_spark.models.design import Design
 
 # The model itself reads a boolean from true, 1 or text alike, so such a column may keep the type that it seems to have.
 _BY_LEVEL_TYPE: dict[str | None, Role] = {"text": "text", "number": "number", "boolean": "any"}
 
 
-def roles_of_features(design: Design) -> dict[str, Role]:
+def roles_of_features(design: FeatureEncoder) -> dict[str, Role]:
     return {
         feature.name: "number" if feature.kind == "number" else _BY_LEVEL_TYPE.get(feature.level_type, "any")
         for feature in design.inputs

@@ -14,10 +14,10 @@ from pathlib import Path
 from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
-from imbal_spark._params import FLAG, TEXT, Params, param
-from imbal_spark._spark.pinning import scratch
+from imbal_spark._spark.failures import SPARK_ERRORS, root_cause, translate_errors
+from imbal_spark._spark.pinning.scratch_folders import scratch
 from imbal_spark._spark.table import is_connect
-from imbal_spark._spark.udfs import SPARK_ERRORS, plain_errors
+from imbal_spark._utils.params import FLAG, TEXT, Params, param
 from imbal_spark.cli.logs import on_databricks, showing_progress, under_spark_submit
 from imbal_spark.errors import ImbalSparkError, MissingSparkError, StorageError
 
@@ -42,7 +42,11 @@ def running(settings: RunSettings, uses_tables: bool) -> Iterator[SparkSession]:
             if (spark := _existing()) is None:
                 spark = _start(settings, uses_tables)
                 stack.callback(spark.stop)
-            with _heartbeat(spark), plain_errors(), scratch(settings.scratch) if settings.scratch else nullcontext():
+            with (
+                _heartbeat(spark),
+                translate_errors(),
+                scratch(settings.scratch) if settings.scratch else nullcontext(),
+            ):
                 yield spark
         except SPARK_ERRORS as error:
             if settings.verbose:
@@ -52,13 +56,6 @@ def running(settings: RunSettings, uses_tables: bool) -> Iterator[SparkSession]:
             if settings.verbose:
                 raise
             raise StorageError(f"{root_cause(error)} Check that path, or add --verbose for the details.") from error
-
-
-def root_cause(error: Exception) -> str:
-    """The one line of a stack of Java or Python traces that says what went wrong."""
-    text = str(error).strip()
-    causes = re.findall(r"^(?:Caused by: |: )?[\w.$]+(?:Exception|Error): (.+)$", text, re.MULTILINE)
-    return (causes[-1] if causes else text.partition("\n")[0]).strip().rstrip(".")[:600] + "."
 
 
 def _existing() -> SparkSession | None:

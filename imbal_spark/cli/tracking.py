@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from imbal_spark._params import TEXT, Params, is_number, param
-from imbal_spark.cli.config import to_json
+from imbal_spark._utils.params import TEXT, Params, is_number, param
+from imbal_spark._utils.text import to_json
 from imbal_spark.errors import ParameterError, StorageError
 
 _PARAMETER_CHARACTERS = 250

@@ -7,17 +7,17 @@ import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from imbal_spark._params import COLUMN, Label
-from imbal_spark._spark.groups import label_literal
-from imbal_spark._spark.pinning import changed, pinned
+from imbal_spark._labels.column import label_literal
+from imbal_spark._labels.counting import count_and_check_classes, select_for_counting
+from imbal_spark._labels.weights import is_finite, is_weight, numeric_column
+from imbal_spark._spark.pinning.policy import input_changed_error, pin
 from imbal_spark._spark.plans import runs_python
 from imbal_spark._spark.table import Field, Table
-from imbal_spark._spark.weights import is_finite, is_weight, numeric_column
-from imbal_spark._text import count, show
+from imbal_spark._utils.params import COLUMN, Label
+from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.errors import DataError
 from imbal_spark.metrics import scores
 from imbal_spark.metrics.curve_sources import ExactCurve, exact_curve
-from imbal_spark.metrics.first_pass import labelled, tally
 from imbal_spark.metrics.pairs import positive_entry
 from imbal_spark.metrics.unlabelled import UnlabelledAlerts, UnlabelledRows
 
@@ -60,7 +60,7 @@ def aggregate(
     values = [scores.score_value(score, entry).alias(f"score{entry}") for entry in (0, 1)]
     values.append(scores.score_size(score).alias("entries"))
     values.append((amount.col.cast("double") if amount else F.lit(0.0)).alias("amount"))
-    rows = pinned(labelled(table, label, weight, *values), always=runs_python(table.df))
+    rows = pin(select_for_counting(table, label, weight, *values), always=runs_python(table.df))
 
     classes, unlabelled = _check_rows(rows, label, score, weight)
     counts = {name: line["rows"] for name, line in classes.items()}
@@ -71,7 +71,7 @@ def aggregate(
     entry = positive_entry(table, score, entries, label, counts, positive)
     if amount and (bad := classes[positive]["bad_amounts"]):
         raise DataError(
-            f"amount_col {show(amount.name)} is missing or infinite in {count(bad, 'positive row')}. Fill it."
+            f"amount_col {quote(amount.name)} is missing or infinite in {pluralize(bad, 'positive row')}. Fill it."
         )
     negative_weight = sum(line["weight"] for name, line in classes.items() if name != positive)
     if not classes[positive]["weight"] or not negative_weight:
@@ -83,7 +83,7 @@ def aggregate(
     rows = rows.where("weight > 0 AND label IS NOT NULL").select(
         score_now, is_positive.alias("positive"), "weight", "amount"
     )
-    log.info("Measuring %s", count(sum(counts.values()), "score"))
+    log.info("Measuring %s", pluralize(sum(counts.values()), "score"))
     negatives, is_probability = (
         sum(counts.values()) - counts[positive],
         not any(line["improbable"] for line in classes.values()),
@@ -91,11 +91,11 @@ def aggregate(
     exact = exact_curve(rows, counts[positive], negatives, bool(weight), is_probability)
     everything, expected = exact.curve[-1:].confusion, (classes[positive]["weight"], negative_weight)
     if not np.allclose(np.append(everything.tp, everything.fp), expected, rtol=1e-9, atol=0):
-        raise changed()
+        raise input_changed_error()
     if exact.roc_auc < _BACKWARDS:
         log.warning(
             "Class %s has the lower scores (ROC AUC %.3f). Are they the other class's? Check pos_label",
-            show(positive),
+            quote(positive),
             exact.roc_auc,
         )
     errors = (line[f"error{entry}{int(name == positive)}"] for name, line in classes.items())
@@ -123,7 +123,7 @@ def _without_label(rows: DataFrame, score: Column) -> DataFrame:
 
 def _check_rows(rows: DataFrame, label: Field, score: Field, weight: Field | None) -> tuple[dict[Label, dict], int]:
     """A line of counts for each class, and the number of unlabelled rows."""
-    classes, unlabelled = tally(
+    classes, unlabelled = count_and_check_classes(
         rows,
         label,
         weight,
@@ -137,7 +137,7 @@ def _check_rows(rows: DataFrame, label: Field, score: Field, weight: Field | Non
     )
     if bad := sum(line["bad_scores"] for line in classes.values()):
         raise DataError(
-            f"score_col {show(score.name)} is null, NaN or infinite in {count(bad)}, or has more than two entries "
+            f"score_col {quote(score.name)} is null, NaN or infinite in {pluralize(bad)}, or has more than two entries "
             "there. Give every labelled row one score, or drop those rows."
         )
     return classes, unlabelled

@@ -9,18 +9,15 @@ import numpy as np
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from imbal_spark._kernels.arrays import Floats, Ints
-from imbal_spark._kernels.curves import Curve
-from imbal_spark._kernels.pieces import Pieces, Ranges
-from imbal_spark._kernels.tally import Tally
 from imbal_spark._spark.frames import to_pandas
 from imbal_spark._spark.map_reduce import split_then_shuffle
+from imbal_spark._utils import limits
+from imbal_spark._utils.arrays import Floats, Ints
+from imbal_spark.metrics.curves import Curve
+from imbal_spark.metrics.score_histogram import ScoreHistogram
+from imbal_spark.metrics.segments import Pieces, Ranges
 
 T = TypeVar("T")
-
-_DRIVER_SCORES = 1_000_000
-_ROWS_PER_PIECE = 1_000_000
-_KEPT_CORNERS = 200_000
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,10 @@ class ExactCurve:
 
 def exact_curve(rows: DataFrame, positives: int, negatives: int, weighted: bool, is_probability: bool) -> ExactCurve:
     hits = rows.where("positive")
-    if positives > _DRIVER_SCORES and hits.agg(F.approx_count_distinct("score")).collect()[0][0] > _DRIVER_SCORES:
+    if (
+        positives > limits.DRIVER_SCORES
+        and hits.agg(F.approx_count_distinct("score")).collect()[0][0] > limits.DRIVER_SCORES
+    ):
         return _in_pieces(rows, positives + negatives, is_probability)
     summed = hits.groupBy("score").agg(F.sum("weight"), F.sum(F.col("weight") * F.col("amount")))
     scores, weights, amounts = to_pandas(summed.toDF("score", "weight", "amount")).sort_values("score").to_numpy().T
@@ -57,7 +57,7 @@ def exact_curve(rows: DataFrame, positives: int, negatives: int, weighted: bool,
         scores,
         weights,
         amounts,
-        split_then_shuffle(others, negatives, Tally(scores), Tally.range_of, schema),
+        split_then_shuffle(others, negatives, ScoreHistogram(scores), ScoreHistogram.range_of, schema),
         is_probability,
     )
     return ExactCurve(rows, curve, curve.roc_auc, curve.average_precision)
@@ -65,7 +65,7 @@ def exact_curve(rows: DataFrame, positives: int, negatives: int, weighted: bool,
 
 def _in_pieces(rows: DataFrame, size: int, is_probability: bool) -> ExactCurve:
     """Three Spark actions now, and one for each search. Each shuffles the distinct scores."""
-    ranges = size // _ROWS_PER_PIECE + 2
+    ranges = size // limits.CURVE_SEGMENT_ROWS + 2
     shares = (np.arange(1, ranges) / ranges).tolist()
     edges = np.unique(rows.agg(F.percentile_approx("score", shares, 20 * ranges)).collect()[0][0])
     coarse = Ranges(edges)
@@ -80,7 +80,7 @@ def _in_pieces(rows: DataFrame, size: int, is_probability: bool) -> ExactCurve:
         return [pickle.loads(data) for data in results.sort_values("range", ascending=False)["data"]]
 
     def summary(piece: Curve) -> tuple[Curve, float, float]:
-        return piece.thinned(_KEPT_CORNERS // ranges + 2), piece.roc_auc, piece.average_precision
+        return piece.thinned(limits.DRIVER_CURVE_POINTS // ranges + 2), piece.roc_auc, piece.average_precision
 
     def search(pick: Callable[[Curve], Ints]) -> Curve:
         return Curve.join(each_piece(lambda piece: piece[pick(piece)]))

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame
 
-from imbal_spark._charts import Plot
-from imbal_spark._html import Tabular
-from imbal_spark._kernels.arrays import Ints
-from imbal_spark._kernels.curves import Curve
-from imbal_spark._params import COLUMN, NUMBER, AmountParams, Label, PositiveParams, choice, param
-from imbal_spark._spark.udfs import plain_errors
+from imbal_spark._spark.failures import translate_errors
+from imbal_spark._utils.arrays import Ints
+from imbal_spark._utils.charts import Plot
+from imbal_spark._utils.html import Tabular
+from imbal_spark._utils.params import COLUMN, NUMBER, AmountParams, Label, PositiveParams, choice, param
 from imbal_spark.errors import DataError
 from imbal_spark.metrics.aggregation import Aggregate, aggregate
+from imbal_spark.metrics.curves import Curve
 from imbal_spark.metrics.operating_point import OperatingPoint
 from imbal_spark.metrics.plots import PLOTS
 from imbal_spark.metrics.threshold import ThresholdRule
@@ -31,7 +31,7 @@ class ScoreColumns(AmountParams, PositiveParams):
     weight_col: str | None = param(None, COLUMN, "a column of row weights")
 
 
-@plain_errors()
+@translate_errors()
 def evaluate(
     df: DataFrame,
     label_col: str = "label",
@@ -83,7 +83,7 @@ class Evaluation(Tabular):
         precision, recall = np.append(1.0, self._curve.confusion.precision[1:]), self._curve.confusion.recall
         return pd.DataFrame({"threshold": self._curve.thresholds, "precision": precision, "recall": recall})
 
-    @plain_errors()
+    @translate_errors()
     def at(self, threshold: float) -> OperatingPoint:
         """The point where a score of `threshold` or more is an alert.
 
@@ -100,7 +100,7 @@ class Evaluation(Tabular):
             unlabelled = self._aggregate.unlabelled_rows.alerts_at(np.array([threshold]))
         return self._with_unlabelled(point, unlabelled)
 
-    @plain_errors()
+    @translate_errors()
     def best_threshold(self, metric: str = "f1", **settings: float | None) -> OperatingPoint:
         """The best of all thresholds by `metric`. Runs Spark actions only if the curve is on the executors.
 

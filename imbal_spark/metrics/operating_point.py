@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from imbal_spark._html import Tabular
-from imbal_spark._kernels.curves import Confusion, ratio
-from imbal_spark._text import text_table
+from imbal_spark._utils.html import Tabular
+from imbal_spark._utils.text import text_table
+from imbal_spark.metrics.curves import Confusion, ratio
 
 RATES = (
     "precision",

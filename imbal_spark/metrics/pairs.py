@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 
 from pyspark.sql import functions as F
 
-from imbal_spark._kernels.targets import names_class
-from imbal_spark._params import Label
-from imbal_spark._spark.groups import label_literal
+from imbal_spark._labels.classes import is_name_of_class
+from imbal_spark._labels.column import label_literal
 from imbal_spark._spark.table import Field, Table, is_vector
-from imbal_spark._text import listing, show
+from imbal_spark._utils.params import Label
+from imbal_spark._utils.text import quote, quote_all
 from imbal_spark.errors import DataError
 from imbal_spark.metrics.scores import index_names, is_yes_no
 
@@ -33,7 +33,7 @@ def positive_entry(
         if classes == [1, 2] and by_index is None:
             return by_sorting
         raise DataError(
-            f"score_col {show(score.name)} has more than two entries. Give the positive class's probability as a "
+            f"score_col {quote(score.name)} has more than two entries. Give the positive class's probability as a "
             "column of numbers."
         )
     if not is_vector(score.type):
@@ -44,12 +44,12 @@ def positive_entry(
         return by_index
     elif is_yes_no(classes) or counts[classes[1]] < counts[classes[0]]:
         return by_sorting
-    raise unknown_order(score, f"the classes {listing(classes)}")
+    raise unknown_order(score, f"the classes {quote_all(classes)}")
 
 
 def unknown_order(score: Field, classes: str) -> DataError:
     return DataError(
-        f"score_col {show(score.name)} holds pairs, and their order cannot be told for {classes}: scikit-learn sorts "
+        f"score_col {quote(score.name)} holds pairs, and their order cannot be told for {classes}: scikit-learn sorts "
         "the labels, and MLlib goes by the label's index. Give as label_col the column that the model was trained on, "
         "or give the positive class's probability as a column of numbers."
     )
@@ -70,5 +70,5 @@ def positive_index(table: Table, label: Field, classes: Sequence[Label], positiv
 
 def index_order(field: Field, classes: Sequence[Label]) -> list[Label] | None:
     """Two classes in the order of their indices, if `field` is an index whose first two values name them."""
-    order = [label for name in index_names(field)[:2] for label in classes if names_class(name, label)]
+    order = [label for name in index_names(field)[:2] for label in classes if is_name_of_class(name, label)]
     return order if len(set(order)) == 2 else None

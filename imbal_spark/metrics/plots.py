@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from imbal_spark._charts import Axis, Line, Plot
-from imbal_spark._kernels.curves import Curve
+from imbal_spark._utils.charts import Axis, Line, Plot
+from imbal_spark.metrics.curves import Curve
 from imbal_spark.metrics.operating_point import OperatingPoint
 
 _POINTS = 600

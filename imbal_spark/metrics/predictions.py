@@ -10,20 +10,19 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from imbal_spark._html import Tabular
-from imbal_spark._kernels.curves import Confusion, ratio
-from imbal_spark._params import COLUMN
-from imbal_spark._spark.groups import check_classes, label_sql, to_labels
-from imbal_spark._spark.resampled import refuse_resampled
+from imbal_spark._labels.column import check_classes, label_sql, to_labels
+from imbal_spark._labels.mark import is_synthetic, refuse_resampled, refuse_synthetic
+from imbal_spark._labels.weights import check_weights, is_weight, numeric_column
+from imbal_spark._spark.failures import translate_errors
 from imbal_spark._spark.table import Table, is_text, type_name
-from imbal_spark._spark.udfs import plain_errors
-from imbal_spark._spark.weights import check_weights, is_weight, numeric_column
-from imbal_spark._text import count, show
+from imbal_spark._utils import limits
+from imbal_spark._utils.html import Tabular
+from imbal_spark._utils.params import COLUMN
+from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.errors import DataError
-from imbal_spark.metrics import scores
+from imbal_spark.metrics.curves import Confusion, ratio
 
 _RATES = ["precision", "recall", "specificity", "f1", "g_mean"]
-_MAX_CELLS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +56,7 @@ class ClassificationReport(Tabular):
         return ("class", *self.per_class.columns), lines
 
 
-@plain_errors()
+@translate_errors()
 def classification_report(
     df: DataFrame, label_col: str = "label", *, prediction_col: str = "prediction", weight_col: str | None = None
 ) -> ClassificationReport:
@@ -99,20 +98,24 @@ def _confusion_matrix(
         F.count("*").alias("rows"),
         F.sum(weights).alias("weight"),
         F.count_if(~is_weight(weights)).alias("bad_weights"),
-        F.count_if(scores.is_synthetic(table, label)).alias("synthetic"),
+        F.count_if(is_synthetic(table, label)).alias("synthetic"),
     )
-    found = cells.limit(_MAX_CELLS + 1).collect()
+    found = cells.limit(limits.MAX_CONFUSION_CELLS + 1).collect()
     unlabelled = sum(cell.rows for cell in found if cell.true is None)
     labelled = [cell for cell in found if cell.true is not None]
     true = to_labels((cell.true for cell in labelled), label)
     predicted = to_labels((cell.predicted for cell in labelled), prediction)
-    if len(found) > _MAX_CELLS:
-        raise DataError(f"Labels and predictions make more than {_MAX_CELLS:,} different pairs. Merge rare classes.")
+    if len(found) > limits.MAX_CONFUSION_CELLS:
+        raise DataError(
+            f"Labels and predictions make more than {limits.MAX_CONFUSION_CELLS:,} different pairs. Merge rare classes."
+        )
     check_classes(list(true.values()), unlabelled, label, least=1)
-    scores.check_real(sum(cell.synthetic for cell in labelled))
+    refuse_synthetic(sum(cell.synthetic for cell in labelled))
     check_weights(weight, sum(cell.bad_weights for cell in labelled))
     if missing := sum(cell.rows for cell in labelled if cell.predicted is None):
-        raise DataError(f"prediction_col {show(prediction.name)} is missing in {count(missing)}. Fill or drop them.")
+        raise DataError(
+            f"prediction_col {quote(prediction.name)} is missing in {pluralize(missing)}. Fill or drop them."
+        )
 
     # Python takes 1, 1.0 and True for one key, so a prediction finds its label whatever their types.
     position = {name: index for index, name in enumerate(sorted(dict.fromkeys([*true.values(), *predicted.values()])))}

@@ -6,19 +6,19 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from imbal_spark._params import COLUMN, SHARE, Label, optional
-from imbal_spark._spark.groups import Groups
-from imbal_spark._spark.resampled import refuse_resampled
+from imbal_spark._labels.mark import refuse_resampled
+from imbal_spark._selection.groups import ClassGroups
+from imbal_spark._spark.failures import translate_errors
 from imbal_spark._spark.table import Field, Table, is_text
-from imbal_spark._spark.udfs import plain_errors
-from imbal_spark._text import show
+from imbal_spark._utils.params import COLUMN, SHARE, Label, optional
+from imbal_spark._utils.text import quote
 from imbal_spark.errors import DataError, ParameterError
 from imbal_spark.metrics.pairs import index_order, positive_entry, unknown_order
 from imbal_spark.metrics.recorded_priors import Priors, read_priors
 from imbal_spark.metrics.scores import POS_LABEL, is_yes_no, positive_class, score_size, score_value
 
 
-@plain_errors()
+@translate_errors()
 def prior_threshold(df: DataFrame, label_col: str = "label", *, pos_label: Label | None = None) -> float:
     """The positives' share of the labelled rows. Alerting from there on is the rule p / (1 - p) >= m+ / m-.
 
@@ -26,12 +26,12 @@ def prior_threshold(df: DataFrame, label_col: str = "label", *, pos_label: Label
     """
     table = Table.of(df)
     refuse_resampled(table, None)
-    groups = Groups.count(table, table.find(COLUMN.check("label_col", label_col), "label_col"))
+    groups = ClassGroups.count(table, table.find(COLUMN.check("label_col", label_col), "label_col"))
     groups.require_classes()
     return groups.counts[positive_class(groups.counts, pos_label, groups.label)] / sum(groups.counts.values())
 
 
-@plain_errors()
+@translate_errors()
 def correct_prior(
     df: DataFrame,
     *,
@@ -84,7 +84,7 @@ def correct_prior(
     is_wrong = F.coalesce(~p.between(0, 1) & ~F.isnan(p), score.col.isNotNull())
     if wrong := table.df.where(is_wrong).select(score.col).take(1):
         raise DataError(
-            f"score_col {show(score.name)} holds {wrong[0][0]}, which is no probability. Name a column of numbers from "
+            f"score_col {quote(score.name)} holds {wrong[0][0]}, which is no probability. Name a column of numbers from "
             "0 to 1, or of pairs of them."
         )
     for_positive = p * (real / seen)
@@ -122,7 +122,7 @@ def _entry_by_labels(table: Table, score: Field, label: Field | None, pos_label:
     size = _first_size(table, score)
     if size == 1:
         return 1
-    counts = Groups.count(table, label).counts if label else {}
+    counts = ClassGroups.count(table, label).counts if label else {}
     if len(counts) > 1:
         return positive_entry(table, score, size, label, counts, positive_class(counts, pos_label, label))
     shown = [*counts, *([] if pos_label is None else [pos_label])]

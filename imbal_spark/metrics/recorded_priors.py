@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from imbal_spark._params import Label
-from imbal_spark._spark.resampled import Mark
+from imbal_spark._labels.mark import ResamplingMark
 from imbal_spark._spark.table import Field, Table, is_text
+from imbal_spark._utils.params import Label
 from imbal_spark.errors import ParameterError
 
 _IN_UID = re.compile(r"_class_(\d+)_against_(\d+)_prior_([\d.e-]+)_to_([\d.e-]+)$")
@@ -60,7 +60,7 @@ def read_priors(source: Any) -> Priors:
 
 
 def _from_rows(table: Table) -> Priors:
-    marks = [(field, mark) for field in table.fields if (mark := Mark.of(field))]
+    marks = [(field, mark) for field in table.fields if (mark := ResamplingMark.of(field))]
     if len(marks) == 1:
         field, mark = marks[0]
         if mark.before and mark.before.keys() == mark.after.keys():

@@ -6,10 +6,10 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from imbal_spark._kernels.targets import find_class, names_class
-from imbal_spark._params import LABEL, Label
-from imbal_spark._spark.table import Field, Table, is_vector
-from imbal_spark._text import count, listing, show
+from imbal_spark._labels.classes import find_class, is_name_of_class
+from imbal_spark._spark.table import Field, is_vector
+from imbal_spark._utils.params import LABEL, Label
+from imbal_spark._utils.text import quote, quote_all
 from imbal_spark.errors import DataError
 
 POS_LABEL = "imbal_spark.pos_label"
@@ -28,18 +28,18 @@ def positive_class(counts: Mapping[Label, float], pos_label: Label | None, label
     names = index_names(label) if label else []
     if pos_label is not None:
         pos_label = LABEL.check("pos_label", pos_label)
-        if pos_label in names and not any(names_class(pos_label, each) for each in counts):
+        if pos_label in names and not any(is_name_of_class(pos_label, each) for each in counts):
             pos_label = names.index(pos_label)
         return find_class(pos_label, counts, "pos_label")
     if len(counts) > 2:
         raise DataError(
-            f"{show(label.name) if label else 'The label'} has {len(counts):,} classes: {listing(counts)}. Pass "
+            f"{quote(label.name) if label else 'The label'} has {len(counts):,} classes: {quote_all(counts)}. Pass "
             "pos_label to measure one against the rest, or use classification_report."
         )
     low, high = sorted(counts)
     if not is_yes_no([low, high]):
         return high if counts[high] <= counts[low] else low
-    is_arbitrary = len(names) > 1 and not names_class(names[1], 1)
+    is_arbitrary = len(names) > 1 and not is_name_of_class(names[1], 1)
     return low if is_arbitrary and counts[low] < _CLEARLY_RARER * counts[high] else high
 
 
@@ -82,21 +82,3 @@ def score_value(field: Field, entry: int = 1) -> Column:
     stored = F.try_element_at(F.map_from_arrays(parts["indices"], parts["values"]), index)
     sparse = F.when(index.isNotNull(), F.coalesce(stored, F.lit(0.0)))
     return F.when(parts["type"] == 0, sparse).otherwise(F.get(parts["values"], index))
-
-
-def is_synthetic(table: Table, label: Field) -> Column:
-    """SMOTE's provenance mark. It is known by name too, as CSV files lose the column's metadata."""
-    marks = [
-        field.col
-        for field in table.fields
-        if (field.role or field.name) == "synthetic" and field.type == T.BooleanType() and field is not label
-    ]
-    return F.coalesce(*marks, F.lit(False))
-
-
-def check_real(synthetic_rows: int) -> None:
-    if synthetic_rows:
-        raise DataError(
-            f'{count(synthetic_rows)} marked "synthetic" would make the figures too good. Split first and resample '
-            "the training rows only, as ResampledClassifier and --method do. If that column is your own, rename it."
-        )

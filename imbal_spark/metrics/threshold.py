@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from imbal_spark._kernels.arrays import Bools, Floats, Ints
-from imbal_spark._kernels.curves import Confusion, Curve
-from imbal_spark._params import AMOUNT, POSITIVE, RATE, Params, choice, param
+from imbal_spark._utils.arrays import Bools, Floats, Ints
+from imbal_spark._utils.params import AMOUNT, POSITIVE, RATE, Params, choice, param
 from imbal_spark.errors import DataError, ParameterError
+from imbal_spark.metrics.curves import Confusion, Curve
 from imbal_spark.metrics.operating_point import OperatingPoint
 from imbal_spark.metrics.unlabelled import NO_UNLABELLED, UnlabelledAlerts
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from pyspark.sql import DataFrame
 
-from imbal_spark._kernels.arrays import Floats
-from imbal_spark._kernels.tally import Tally
 from imbal_spark._spark.map_reduce import split_then_shuffle
+from imbal_spark._utils.arrays import Floats
+from imbal_spark.metrics.score_histogram import ScoreHistogram
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,9 @@ class UnlabelledRows:
             return NO_UNLABELLED
         ascending = np.unique(thresholds)
         schema = "slot bigint, weight double, total double, lowest double"
-        found = split_then_shuffle(self.rows, self.most_rows, Tally(ascending), Tally.range_of, schema)
+        found = split_then_shuffle(
+            self.rows, self.most_rows, ScoreHistogram(ascending), ScoreHistogram.range_of, schema
+        )
         by_slot = np.zeros(2 * len(ascending) + 1)
         by_slot[found["slot"].to_numpy(np.int64)] = found["weight"]
         from_slot_on = np.cumsum(by_slot[::-1])[::-1]

@@ -10,9 +10,9 @@ from pyspark.ml.param import Param, Params
 from pyspark.ml.util import MLReadable, MLReader, MLWritable, MLWriter
 from pyspark.sql import SparkSession
 
-from imbal_spark import _params
 from imbal_spark._spark.globs import escape_glob
 from imbal_spark._spark.table import is_connect
+from imbal_spark._utils import params
 from imbal_spark.errors import StorageError
 from imbal_spark.ml.plain import from_plain, to_plain
 
@@ -22,7 +22,7 @@ VERSION = 1
 class Declared(Params, MLReadable, MLWritable):
     """Has a Param for each field of `declared`, which a grid can tune."""
 
-    def __init__(self, declared: _params.Params) -> None:
+    def __init__(self, declared: params.Params) -> None:
         super().__init__()
         self._declared = declared
         for field in dataclasses.fields(declared):

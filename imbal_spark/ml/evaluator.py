@@ -6,10 +6,11 @@ from typing import Any
 from pyspark.ml import evaluation
 from pyspark.sql import DataFrame, SparkSession
 
-from imbal_spark._kernels.targets import as_number
-from imbal_spark._params import COLUMN, NUMBER, Kind, Label, build, choice, param
-from imbal_spark._spark.groups import Groups, label_literal
-from imbal_spark._spark.table import OWN, Field, Table, is_text
+from imbal_spark._labels.classes import as_number
+from imbal_spark._labels.column import label_literal
+from imbal_spark._selection.groups import ClassGroups
+from imbal_spark._spark.table import INTERNAL, Field, Table, is_text
+from imbal_spark._utils.params import COLUMN, NUMBER, Label, ParamType, choice, from_settings, param
 from imbal_spark.errors import DataError, ParameterError
 from imbal_spark.metrics.evaluation import ScoreColumns, evaluate
 from imbal_spark.metrics.pairs import positive_index
@@ -17,9 +18,9 @@ from imbal_spark.metrics.scores import POS_LABEL, positive_class
 from imbal_spark.metrics.threshold import LIMITS, METRICS, ThresholdRule
 from imbal_spark.ml.declared import Declared
 
-_ALERT = f"{OWN}alert"
+_ALERT = f"{INTERNAL}alert"
 _OF_SCORES = ("average_precision", "roc_auc", "brier_score")
-_THRESHOLD = Kind('a number, or "best"', lambda value: value == "best" or NUMBER.accepts(value))
+_THRESHOLD = ParamType('a number, or "best"', lambda value: value == "best" or NUMBER.accepts(value))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,13 +58,13 @@ class Evaluator(Declared, evaluation.Evaluator):
         if measure.metric not in _OF_SCORES and measure.threshold is None:
             alerts, pos_label = _as_alerts(dataset, measure)
             columns.update(score_col=_ALERT, pos_label=pos_label)
-            return build(ThresholdRule, asdict(measure)).value_at(evaluate(alerts, **columns).at(1))
+            return from_settings(ThresholdRule, asdict(measure)).value_at(evaluate(alerts, **columns).at(1))
         result = evaluate(dataset, **columns)
         if measure.metric in _OF_SCORES:
             if (value := getattr(result, measure.metric)) is None:
                 raise DataError("The Brier score needs scores from 0 to 1. Name a column of probabilities.")
             return float(value)
-        rule = build(ThresholdRule, asdict(measure))
+        rule = from_settings(ThresholdRule, asdict(measure))
         if measure.threshold == "best":
             return rule.value_at(result.best_threshold(**asdict(rule)))
         return rule.value_at(result.at(NUMBER.check("threshold", measure.threshold)))
@@ -79,7 +80,7 @@ def _as_alerts(df: DataFrame, measure: Measure) -> tuple[DataFrame, Label]:
     label = table.find(measure.label_col, "label_col")
     predicted = table.find(measure.prediction_col, "prediction_col")
     marks = table.find(measure.score_col, "score_col").metadata if table.has(measure.score_col) else {}
-    groups = Groups.count(table, label)
+    groups = ClassGroups.count(table, label)
     groups.require_classes()
     given = marks.get(POS_LABEL) if measure.pos_label is None else measure.pos_label
     positive = positive_class(groups.counts, given, label)
@@ -88,7 +89,7 @@ def _as_alerts(df: DataFrame, measure: Measure) -> tuple[DataFrame, Label]:
     return table.restore(table.df, {_ALERT: ("alert", is_alert)}), positive
 
 
-def _predicted_as(positive: Label, table: Table, groups: Groups, predicted: Field) -> Label:
+def _predicted_as(positive: Label, table: Table, groups: ClassGroups, predicted: Field) -> Label:
     """The prediction that stands for the positive class. An MLlib model predicts the label's index, if it has one."""
     is_other_type = is_text(groups.label.type) and not is_text(predicted.type)
     if len(groups.classes) == 2 and (is_other_type or "ml_attr" in predicted.metadata):

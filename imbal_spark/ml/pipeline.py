@@ -12,10 +12,10 @@ from pyspark.ml.util import MLReader
 from pyspark.ml.wrapper import JavaTransformer
 from pyspark.sql import DataFrame, SparkSession
 
-from imbal_spark._spark.features import FeatureParams
-from imbal_spark._spark.pinning import vouched_for
-from imbal_spark._spark.plans import instability
-from imbal_spark._spark.udfs import plain_errors
+from imbal_spark._features.choice import FeatureParams
+from imbal_spark._spark.failures import translate_errors
+from imbal_spark._spark.pinning.policy import assume_stable
+from imbal_spark._spark.plans import find_instability
 from imbal_spark.errors import ParameterError
 from imbal_spark.ml.declared import Declared, Reader
 from imbal_spark.ml.real_rows import RealRows
@@ -41,7 +41,7 @@ class Pipeline(ml.Pipeline):
             values["stages"] = [as_stage(stage) if isinstance(stage, ours) else stage for stage in values["stages"]]
         return super()._set(**values)
 
-    @plain_errors()
+    @translate_errors()
     def _fit(self, dataset: DataFrame) -> ml.PipelineModel:
         stages = _with_samplers_inside(_flat(self.getStages()))
         _check_order(stages)
@@ -69,9 +69,9 @@ def _fit_in_turn(stages: Sequence[Any], last: int, dataset: DataFrame) -> ml.Pip
     real: RealRows | None = None
     priors = None
     # In a plan, pyspark.ml's own transformers look like any UDF, though they give the same rows each time.
-    is_stable = instability(dataset) is None
+    is_stable = find_instability(dataset) is None
     for position, stage in enumerate(stages):
-        with vouched_for(is_stable):
+        with assume_stable(is_stable):
             if _resamples(stage):
                 sampler = _sampler_for(stage, stages[last], dataset)
                 real = real or RealRows.of(dataset)

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 import imbal_spark
-from imbal_spark._params import Label, Params
+from imbal_spark._utils.params import Label, Params
 from imbal_spark.errors import ParameterError, StorageError
 
 

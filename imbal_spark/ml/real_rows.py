@@ -7,16 +7,16 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from imbal_spark._params import Label
-from imbal_spark._spark.groups import label_sql
-from imbal_spark._spark.table import OWN, Table
-from imbal_spark._spark.weights import by_class
+from imbal_spark._labels.column import label_sql
+from imbal_spark._labels.weights import factor_by_class
+from imbal_spark._spark.table import INTERNAL, Table
+from imbal_spark._utils.params import Label
 from imbal_spark.metrics.recorded_priors import Priors
 from imbal_spark.metrics.scores import positive_class
 from imbal_spark.samplers.base import BaseSampler, SamplingPlan
 from imbal_spark.samplers.class_weighter import ClassWeighter
 
-_FACTOR = f"{OWN}factor"
+_FACTOR = f"{INTERNAL}factor"
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class RealRows:
         else:
             factors = {label: plan.after[label] / rows for label, rows in plan.before.items()}
         so_far = table.find(_FACTOR, "factor")
-        now = so_far.col * by_class(factors, table.find(sampler.label_col, "label_col"))
+        now = so_far.col * factor_by_class(factors, table.find(sampler.label_col, "label_col"))
         return RealRows(table.restore(table.df.withColumn(so_far.ref, now)))
 
     def priors(self, label_col: str) -> Priors | None:

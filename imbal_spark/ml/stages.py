@@ -7,10 +7,10 @@ from pyspark.ml import Estimator
 from pyspark.ml import Model as SparkModel
 from pyspark.sql import DataFrame, SparkSession
 
-from imbal_spark._params import NUMBER, param
-from imbal_spark._spark.features import FeatureParams
+from imbal_spark._features.choice import FeatureParams
 from imbal_spark._spark.plans import fold_columns
 from imbal_spark._spark.table import is_vector
+from imbal_spark._utils.params import NUMBER, param
 from imbal_spark.errors import ParameterError
 from imbal_spark.ml.declared import Declared
 from imbal_spark.models.base import Classifier

@@ -6,7 +6,7 @@ from typing import Any
 from pyspark.ml import Estimator
 from pyspark.ml.classification import OneVsRest
 
-from imbal_spark._text import show
+from imbal_spark._utils.text import quote
 from imbal_spark.errors import ParameterError
 from imbal_spark.ml.stages import SamplerStage
 from imbal_spark.samplers.class_weighter import ClassWeighter
@@ -48,7 +48,7 @@ def _weighter(stage: Any) -> ClassWeighter | None:
 def _check_chained(first: ClassWeighter, second: ClassWeighter) -> None:
     if (second.weight_col or "").lower() != first.output_col.lower():
         raise ParameterError(
-            f"Nothing reads the weights {show(first.output_col)} of the first ClassWeighter. Give them to the next "
+            f"Nothing reads the weights {quote(first.output_col)} of the first ClassWeighter. Give them to the next "
             "one as its weight_col, or keep one of the two."
         )
 
@@ -67,7 +67,7 @@ def _reading(estimator: Any, column: str) -> Any:
     given = estimator.getOrDefault(name) if estimator.isDefined(name) else None
     if given and given.lower() != column.lower():
         raise ParameterError(
-            f"{type(estimator).__name__} takes its weights from {show(given)}, so ClassWeighter's {show(column)} would "
-            f"do nothing. Leave {name} unset. To use both, pass ClassWeighter(weight_col={show(given)})."
+            f"{type(estimator).__name__} takes its weights from {quote(given)}, so ClassWeighter's {quote(column)} would "
+            f"do nothing. Leave {name} unset. To use both, pass ClassWeighter(weight_col={quote(given)})."
         )
     return estimator.copy({estimator.getParam(name): column})

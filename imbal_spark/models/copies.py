@@ -13,24 +13,23 @@ import numpy as np
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from imbal_spark._kernels.arrays import Bools, Floats
-from imbal_spark._kernels.quotas import deal_in_turn
-from imbal_spark._kernels.repeats import Repeats, are_copies
-from imbal_spark._params import Label
-from imbal_spark._spark.features import Feature
-from imbal_spark._spark.frames import attach, local_frame, to_pandas, union_all
-from imbal_spark._spark.groups import label_literal, label_sql
-from imbal_spark._spark.table import OWN, Table, is_text
-from imbal_spark._text import count
+from imbal_spark._features.choice import Feature
+from imbal_spark._labels.column import label_literal, label_sql
+from imbal_spark._selection.quotas import count_per_part
+from imbal_spark._spark.frames import join_lookup, local_frame, to_pandas, union_all
+from imbal_spark._spark.table import INTERNAL, Table, is_text
+from imbal_spark._utils import limits
+from imbal_spark._utils.arrays import Bools, Floats
+from imbal_spark._utils.params import Label
+from imbal_spark._utils.text import pluralize
+from imbal_spark.models.repeats import Repeats, are_copies
 
 log = logging.getLogger(__name__)
 
-HOME = f"{OWN}home"
-_KEY = f"{OWN}features_key"
-_FIRST_RANK = f"{OWN}first_rank"
+HOME = f"{INTERNAL}home"
+_KEY = f"{INTERNAL}features_key"
+_FIRST_RANK = f"{INTERNAL}first_rank"
 
-# The sets of repeated rows that are judged one by one. That many keys can still be broadcast.
-_LISTED_SETS = 300_000
 # Beyond the limit, the sets that matter most are listed: those with a minority row, or with this many rows.
 _WEIGHTY_SET = 100
 # Enough to tell how common a value is down to one row in a thousand. Rarer ones make any repeat suspect anyway.
@@ -122,17 +121,17 @@ class Copies:
         largest_first = shuffled[np.argsort(-sets.sizes[shuffled], kind="stable")]
         for has_minority in (True, False):
             dealt = largest_first[(self.is_copy & ((sets.minority > 0) == has_minority))[largest_first]]
-            homes[dealt] = np.diff(deal_in_turn(np.arange(len(dealt) + 1), shares), axis=0).argmax(axis=1)
+            homes[dealt] = np.diff(count_per_part(np.arange(len(dealt) + 1), shares), axis=0).argmax(axis=1)
         home = F.col(HOME)
         if self.unlisted_are_copies:
             draw = F.expr(f"pmod(xxhash64({_KEY}, '{seed}'), {_MILLION}) / {_MILLION}")
             ends = np.cumsum([float(share) for share in shares[:-1]]).tolist()
             home = F.coalesce(home, sum(((draw >= end).cast("long") for end in ends), F.lit(0)))
         table = Table.of(df)
-        rows = attach(self.identity.keyed(table), _KEY, sets.keys, {HOME: homes})
+        rows = join_lookup(self.identity.keyed(table), _KEY, sets.keys, {HOME: homes})
         return table.restore(rows, {HOME: ("home", F.when(home != _NATURAL, home))})
 
-    def without_strays(self, df: DataFrame, part_col: str, seed: int | None) -> DataFrame:
+    def keep_in_one_part(self, df: DataFrame, part_col: str, seed: int | None) -> DataFrame:
         """Leave each set in one of its parts only: a random one or, without a seed, the first.
 
         This is for splits by time or by group, in which a row cannot move.
@@ -188,16 +187,18 @@ def find_copies(frames: Sequence[DataFrame], identity: RowIdentity) -> Copies | 
         return None
     log.warning(
         "At least %s are copies of %s others. Copies are kept on one side of each split",
-        count(int((repeats.sizes[is_copy] - 1).sum())),
+        pluralize(int((repeats.sizes[is_copy] - 1).sum())),
         f"{is_copy.sum():,}",
     )
-    return Copies(identity, repeats, is_copy, len(repeats.keys) == _LISTED_SETS and is_copy.mean() > 0.5)
+    return Copies(identity, repeats, is_copy, len(repeats.keys) == limits.LISTED_COPY_SETS and is_copy.mean() > 0.5)
 
 
 def _list_repeats(rows: DataFrame) -> Repeats:
     sets = rows.groupBy("key").agg(F.count("*").alias("size"), F.count_if("is_minority").alias("minority"))
     is_weighty = (F.col("minority") > 0) | (F.col("size") >= _WEIGHTY_SET)
-    listed = to_pandas(sets.where("size > 1").orderBy(is_weighty.desc(), F.desc("size"), "key").limit(_LISTED_SETS))
+    listed = to_pandas(
+        sets.where("size > 1").orderBy(is_weighty.desc(), F.desc("size"), "key").limit(limits.LISTED_COPY_SETS)
+    )
     return Repeats(*listed.to_numpy(np.int64).T)
 
 

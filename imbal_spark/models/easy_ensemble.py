@@ -2,19 +2,19 @@
 
 from dataclasses import dataclass
 
-from imbal_spark._kernels.ensemble import Ensemble
-from imbal_spark._kernels.targets import STRATEGY, Strategy, check_direction, target_counts
-from imbal_spark._params import FLAG, Kind, choice, param, whole
+from imbal_spark._learning.ensemble import Ensemble
+from imbal_spark._learning.member import MemberFitter
+from imbal_spark._learning.trainer import SUBSET, Subsets, train_side_by_side
+from imbal_spark._learning.training import TrainingSet
+from imbal_spark._utils.params import FLAG, ParamType, choice, integer, param
 from imbal_spark.models.base import Classifier, Fitted
-from imbal_spark.models.member import Recipe
 from imbal_spark.models.model import Model
-from imbal_spark.models.trainer import SUBSET, Subsets, train_side_by_side
-from imbal_spark.models.training import Training
-from imbal_spark.samplers.easy_ensemble import EasyEnsembleSampler, parts_of
+from imbal_spark.samplers.targets import STRATEGY, Strategy, check_direction, target_counts
+from imbal_spark.samplers.under.easy_ensemble import EasyEnsembleSampler, count_parts
 
-_MEMBERS = Kind(
+_MEMBERS = ParamType(
     'a whole number of at least 1, or "all"',
-    lambda value: value == "all" or whole(1).accepts(value),
+    lambda value: value == "all" or integer(1).accepts(value),
     parse=lambda text: text if text == "all" else int(text),
 )
 
@@ -38,9 +38,9 @@ class EasyEnsembleClassifier(Classifier):
         super().__post_init__()
         check_direction(self.sampling_strategy, "under")
 
-    def _train(self, training: Training, recipe: Recipe) -> Fitted:
+    def _train(self, training: TrainingSet, recipe: MemberFitter) -> Fitted:
         targets = target_counts(training.counts, self.sampling_strategy, "under")
-        wanted = most = max(parts_of(training.counts, targets).values())
+        wanted = most = max(count_parts(training.counts, targets).values())
         if isinstance(self.n_estimators, int):
             # A subset that is too large for one member becomes several members.
             wanted = -(-self.n_estimators // -(-sum(targets.values()) // training.most_rows))

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from pyspark.sql import DataFrame
 from scipy.stats import binom
 
+from imbal_spark._features.encoder import FeatureEncoder, ModelFeature
+from imbal_spark._features.levels import count_levels
+from imbal_spark._features.missing import count_missing
 from imbal_spark._spark.table import Table
-from imbal_spark._text import count, show
+from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.errors import DataError
-from imbal_spark.models.design import Design, Input
-from imbal_spark.models.gaps import count_gaps
-from imbal_spark.models.levels import count_levels
 
 log = logging.getLogger(__name__)
 
@@ -41,11 +41,11 @@ class FeatureHealth:
         return self.rows - self.missing
 
 
-def measure_health(design: Design, df: DataFrame) -> list[FeatureHealth]:
+def measure_health(design: FeatureEncoder, df: DataFrame) -> list[FeatureHealth]:
     """For each of the design's features. One Spark action, and one more if there are categories."""
     table = Table.of(df)
     features = design.bind(table, parse_text=True).features
-    gaps = count_gaps(table.df, features)
+    gaps = count_missing(table.df, features)
     health = [
         FeatureHealth(gaps.rows, missing + infinite, infinite)
         for missing, infinite in zip(gaps.missing, gaps.infinite, strict=True)
@@ -62,7 +62,7 @@ def measure_health(design: Design, df: DataFrame) -> list[FeatureHealth]:
     return health
 
 
-def expecting(design: Design, held_out: DataFrame) -> Design:
+def with_usual_shares(design: FeatureEncoder, held_out: DataFrame) -> FeatureEncoder:
     """The design, with the missing and unseen shares of these rows as usual ones too."""
     inputs = [
         replace(
@@ -72,18 +72,18 @@ def expecting(design: Design, held_out: DataFrame) -> Design:
         )
         for feature, health in zip(design.inputs, measure_health(design, held_out), strict=True)
     ]
-    return Design(inputs)
+    return FeatureEncoder(inputs)
 
 
-def report_infinities(design: Design, health: Sequence[FeatureHealth]) -> dict[str, int]:
+def report_infinities(design: FeatureEncoder, health: Sequence[FeatureHealth]) -> dict[str, int]:
     """Log and return the rows with an infinite value, for each feature that has any."""
     found = {feature.name: each.infinite for feature, each in zip(design.inputs, health, strict=True) if each.infinite}
     for name, rows in found.items():
-        log.warning("%s is infinite in %s, where it counts as missing", show(name), count(rows))
+        log.warning("%s is infinite in %s, where it counts as missing", quote(name), pluralize(rows))
     return found
 
 
-def refuse_broken_feed(design: Design, health: Sequence[FeatureHealth]) -> None:
+def refuse_broken_feed(design: FeatureEncoder, health: Sequence[FeatureHealth]) -> None:
     faults = [fault for pair in zip(design.inputs, health, strict=True) for fault in _faults(*pair)]
     if faults:
         more = f"; and {len(faults) - _NAMED_FEATURES:,} more" if len(faults) > _NAMED_FEATURES else ""
@@ -93,15 +93,15 @@ def refuse_broken_feed(design: Design, health: Sequence[FeatureHealth]) -> None:
         )
 
 
-def _faults(feature: Input, health: FeatureHealth) -> Iterator[str]:
+def _faults(feature: ModelFeature, health: FeatureHealth) -> Iterator[str]:
     if has_become_the_rule(health.missing, health.rows, feature.missing_share):
         yield (
-            f"{show(feature.name)} is empty or unreadable in {health.missing / health.rows:.0%} of the rows, "
+            f"{quote(feature.name)} is empty or unreadable in {health.missing / health.rows:.0%} of the rows, "
             f"against {feature.missing_share:.0%} in training"
         )
     if has_become_the_rule(health.unseen, health.filled, feature.unseen_share):
         yield (
-            f"{show(feature.name)} has values that the model does not know, such as {show(health.unseen_example)}, "
+            f"{quote(feature.name)} has values that the model does not know, such as {quote(health.unseen_example)}, "
             f"in {health.unseen / health.filled:.0%} of its filled rows, against {feature.unseen_share:.0%} in training"
         )
 

@@ -9,17 +9,18 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from scipy.special import expit
 
-from imbal_spark._kernels.arrays import Floats
-from imbal_spark._kernels.ensemble import Ensemble
-from imbal_spark._params import COLUMN, NUMBER, Label, Params, param
-from imbal_spark._spark.encoding import as_struct
-from imbal_spark._spark.table import OWN, Table
-from imbal_spark._spark.udfs import CARGO, portable, ship
-from imbal_spark._text import count, show
+from imbal_spark._features.encoder import FeatureEncoder
+from imbal_spark._features.transfer import as_struct
+from imbal_spark._learning.ensemble import Ensemble
+from imbal_spark._spark.broadcast import PAYLOAD, broadcast_to_udf
+from imbal_spark._spark.table import INTERNAL, Table
+from imbal_spark._spark.udfs import wrap_udf
+from imbal_spark._utils.arrays import Floats
+from imbal_spark._utils.params import COLUMN, NUMBER, Label, Params, param
+from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.errors import ParameterError
 from imbal_spark.metrics.scores import POS_LABEL
 from imbal_spark.models import feed, store
-from imbal_spark.models.design import Design
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +38,7 @@ class Model:
     `summary` tells how it was trained: the method and its settings, the rows, and the features used and skipped.
     """
 
-    design: Design
+    encoder: FeatureEncoder
     ensemble: Ensemble
     slope: float
     intercept: float
@@ -49,7 +50,7 @@ class Model:
 
     @property
     def feature_cols(self) -> list[str]:
-        return [each.name for each in self.design.inputs]
+        return [each.name for each in self.encoder.inputs]
 
     def with_threshold(self, threshold: float) -> "Model":
         return replace(self, threshold=NUMBER.check("threshold", threshold))
@@ -70,9 +71,9 @@ class Model:
 
         Returns the number of rows with an infinite value, for each feature that has any. Runs up to two Spark actions.
         """
-        health = feed.measure_health(self.design, df)
-        feed.refuse_broken_feed(self.design, health)
-        return feed.report_infinities(self.design, health)
+        health = feed.measure_health(self.encoder, df)
+        feed.refuse_broken_feed(self.encoder, health)
+        return feed.report_infinities(self.encoder, health)
 
     def add_scores(self, df: DataFrame, probability_col: str, prediction_col: str, *, parse_text: bool) -> DataFrame:
         """`transform`. With `parse_text` a numeric feature may be a text column, as one word makes it in a file."""
@@ -80,10 +81,10 @@ class Model:
         for parameter, name in (("probability_col", probability_col), ("prediction_col", prediction_col)):
             table.check_free(COLUMN.check(parameter, name), f"Pass another {parameter}, or drop that column.")
         if probability_col.lower() == prediction_col.lower():
-            raise ParameterError(f"probability_col and prediction_col are both {show(prediction_col)}. Change one.")
-        encoder = self.design.bind(table, parse_text=parse_text)
+            raise ParameterError(f"probability_col and prediction_col are both {quote(prediction_col)}. Change one.")
+        encoder = self.encoder.bind(table, parse_text=parse_text)
         slope, intercept = self.slope, self.intercept
-        rows, unload = ship(table.df, self.ensemble)
+        rows, unload = broadcast_to_udf(table.df, self.ensemble)
 
         def probability(batches: Iterator[pd.DataFrame]) -> Iterator[pd.Series]:
             ensemble, batches = unload(batches)
@@ -94,13 +95,13 @@ class Model:
                 x = encoder.matrix(batch, infinity_is_missing=True)
                 yield pd.Series(expit(slope * margin(x) + intercept))
 
-        cargo = [name for name in rows.columns if name == CARGO]
-        udf = F.pandas_udf(portable(probability), "double")  # type: ignore[call-overload]
+        cargo = [name for name in rows.columns if name == PAYLOAD]
+        udf = F.pandas_udf(wrap_udf(probability), "double")  # type: ignore[call-overload]
         features = as_struct([*encoder.columns(), *cargo])
         # Spark moves filters below a deterministic UDF, where they could drop the row that has the cargo. The
         # generator is there for the reasons that `hashing.opaque` gives.
         score = udf.asNondeterministic()(features) if cargo else F.explode(F.array(udf(features)))
-        scored, score = rows.select("*", score.alias(f"{OWN}score")), F.col(f"{OWN}score")
+        scored, score = rows.select("*", score.alias(f"{INTERNAL}score")), F.col(f"{INTERNAL}score")
         labels = [F.lit(str(label)).cast(self.label_type) for label in (self.pos_label, self.neg_label)]
         prediction = F.when(score >= self.threshold, labels[0]).otherwise(labels[1])
         added = {probability_col: ("probability", score), prediction_col: ("prediction", prediction)}
@@ -118,8 +119,8 @@ class Model:
         store.save(SparkSession.active(), str(path), vars(self), allow_pickle)
 
     def __repr__(self) -> str:
-        size = f"{count(len(self.ensemble.members), 'member')}, {count(len(self.feature_cols), 'feature')}"
-        return f"<{self.summary['method']} model for {show(self.pos_label)}: {size}, threshold {self.threshold:.4g}>"
+        size = f"{pluralize(len(self.ensemble.members), 'member')}, {pluralize(len(self.feature_cols), 'feature')}"
+        return f"<{self.summary['method']} model for {quote(self.pos_label)}: {size}, threshold {self.threshold:.4g}>"
 
 
 def load_model(spark: SparkSession, path: str, *, allow_pickle: bool = False) -> Model:

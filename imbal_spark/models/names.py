@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from imbal_spark._params import Params, build
+from imbal_spark._utils.params import Params, from_settings
 from imbal_spark.models.base import Classifier
 from imbal_spark.models.easy_ensemble import EasyEnsembleClassifier
 from imbal_spark.models.resampled import ResampledClassifier
@@ -23,9 +23,9 @@ METHODS: dict[str, tuple[type[Params], ...]] = {
 }
 
 
-def classifier_named(method: str, values: Mapping[str, Any]) -> Classifier:
+def make_classifier(method: str, values: Mapping[str, Any]) -> Classifier:
     """It and its sampler each take those of `values` that they have."""
     kind, *samplers = METHODS[method]
-    classifier = build(kind, {**values, "sampler": [build(each, values) for each in samplers]})
+    classifier = from_settings(kind, {**values, "sampler": [from_settings(each, values) for each in samplers]})
     assert isinstance(classifier, Classifier)
     return classifier

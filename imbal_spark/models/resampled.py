@@ -7,25 +7,25 @@ from typing import Any
 
 from pyspark.sql import functions as F
 
-from imbal_spark._kernels.ensemble import Ensemble
-from imbal_spark._kernels.targets import Counts, find_class
-from imbal_spark._params import Kind, param
-from imbal_spark._spark.features import FeatureParams
+from imbal_spark._features.choice import FeatureParams
+from imbal_spark._labels.classes import Counts, find_class
+from imbal_spark._learning.ensemble import Ensemble
+from imbal_spark._learning.member import MemberFitter
+from imbal_spark._learning.trainer import SUBSET, Subsets, train_side_by_side
+from imbal_spark._learning.training import EVERY_FOLD, FOLD, TrainingSet
+from imbal_spark._utils.params import ParamType, param
 from imbal_spark.errors import ParameterError
 from imbal_spark.models.base import Classifier, Fitted
-from imbal_spark.models.member import Recipe
-from imbal_spark.models.trainer import SUBSET, Subsets, train_side_by_side
-from imbal_spark.models.training import EVERY_FOLD, FOLD, Training
 from imbal_spark.samplers.base import BaseSampler, SamplingPlan
 from imbal_spark.samplers.class_weighter import ClassWeighter
-from imbal_spark.samplers.easy_ensemble import EasyEnsembleSampler
+from imbal_spark.samplers.under.easy_ensemble import EasyEnsembleSampler
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:
     return tuple(value) if isinstance(value, Sequence) else () if value is None else (value,)
 
 
-_SAMPLERS = Kind(
+_SAMPLERS = ParamType(
     "a sampler of imbal_spark, or a list of them",
     lambda value: all(isinstance(each, BaseSampler) for each in _as_tuple(value)),
     _as_tuple,
@@ -50,7 +50,7 @@ class ResampledClassifier(Classifier):
         if any(isinstance(each, EasyEnsembleSampler) for each in self.sampler[:-1]):
             raise ParameterError("A sampler after EasyEnsembleSampler would mix its subsets up. Put it last.")
 
-    def _train(self, training: Training, recipe: Recipe) -> Fitted:
+    def _train(self, training: TrainingSet, recipe: MemberFitter) -> Fitted:
         if self.sampler:
             sets = [self._resample(training, run) for run in training.runs]
         else:
@@ -60,7 +60,7 @@ class ResampledClassifier(Classifier):
         ensembles = {run: Ensemble.mean(each) for run, each in members.items()}
         return Fitted(ensembles, share if self.sampler else training.trained_share)
 
-    def _resample(self, training: Training, run: int) -> Subsets:
+    def _resample(self, training: TrainingSet, run: int) -> Subsets:
         df, weight_col = training.df.where(F.col(FOLD) != run), self.weight_col
         plan: SamplingPlan
         for sampler in self.sampler:
@@ -69,13 +69,13 @@ class ResampledClassifier(Classifier):
                 weight_col = sampler.output_col
         return dataclasses.replace(Subsets.of(df, plan, [run]), weight_col=weight_col)
 
-    def _adapted(self, sampler: Any, training: Training, weight_col: str | None) -> BaseSampler:
+    def _adapted(self, sampler: Any, training: TrainingSet, weight_col: str | None) -> BaseSampler:
         changes: dict[str, Any] = {"label_col": training.label.name}
         for name, value in (("id_col", self.id_col), ("weight_col", weight_col)):
             if getattr(sampler, name, "") is None:
                 changes[name] = value
         if isinstance(sampler, FeatureParams) and not sampler.feature_cols:
-            inputs = [each for each in training.design.inputs if each.name not in getattr(sampler, "strata", ())]
+            inputs = [each for each in training.encoder.inputs if each.name not in getattr(sampler, "strata", ())]
             changes["feature_cols"] = [each.name for each in inputs]
             categories = [each.name for each in inputs if each.kind == "category"]
             changes["categorical_cols"] = [*sampler.categorical_cols, *categories]
@@ -84,7 +84,7 @@ class ResampledClassifier(Classifier):
         return dataclasses.replace(sampler, **changes)
 
 
-def _for_run(sampler: Any, training: Training, run: int) -> BaseSampler:
+def _for_run(sampler: Any, training: TrainingSet, run: int) -> BaseSampler:
     """Settings that count rows shrink with the rows, in a run that leaves a fold out."""
     if run == EVERY_FOLD:
         return sampler

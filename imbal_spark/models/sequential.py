@@ -7,25 +7,25 @@ from functools import partial
 
 from sklearn.tree import DecisionTreeClassifier
 
-from imbal_spark._kernels import rounds
-from imbal_spark._kernels.ensemble import Ensemble
-from imbal_spark._params import POSITIVE, param, whole
+from imbal_spark._learning import rounds
+from imbal_spark._learning.ensemble import Ensemble
+from imbal_spark._learning.member import MemberFitter
+from imbal_spark._learning.trainer import train_in_rounds
+from imbal_spark._learning.training import TrainingSet
+from imbal_spark._utils.params import POSITIVE, integer, param
 from imbal_spark.models.base import Classifier, Fitted
-from imbal_spark.models.member import Recipe
-from imbal_spark.models.trainer import train_in_rounds
-from imbal_spark.models.training import Training
 
 Method = Callable[[rounds.Rounds], Ensemble]
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Sequential(Classifier):
-    n_estimators: int = param(10, whole(1), "how many members")
+    n_estimators: int = param(10, integer(1), "how many members")
 
     @abstractmethod
     def _method(self) -> Method: ...
 
-    def _train(self, training: Training, recipe: Recipe) -> Fitted:
+    def _train(self, training: TrainingSet, recipe: MemberFitter) -> Fitted:
         results = train_in_rounds(training, recipe, self._method())
         used = results[training.runs[0]][1] / training.counts[training.majority]
         return Fitted({run: ensemble for run, (ensemble, _) in results.items()}, used)
@@ -46,7 +46,7 @@ class BalanceCascadeClassifier(_Sequential):
 class SelfPacedEnsembleClassifier(_Sequential):
     """Each round bins the majority by the ensemble's error, and draws more and more evenly from the bins."""
 
-    k_bins: int = param(10, whole(1), "for self-paced: the bins of error")
+    k_bins: int = param(10, integer(1), "for self-paced: the bins of error")
 
     def _method(self) -> Method:
         return partial(rounds.self_paced, n_estimators=self.n_estimators, bins=self.k_bins)
@@ -56,12 +56,12 @@ class SelfPacedEnsembleClassifier(_Sequential):
 class RUSBoostClassifier(_Sequential):
     """AdaBoost in which each member sees a balanced random draw. By default members are trees of depth 3."""
 
-    n_estimators: int = param(50, whole(1), "how many members")
+    n_estimators: int = param(50, integer(1), "how many members")
     learning_rate: float = param(0.3, POSITIVE, "for rusboost: a factor on each member's say")
 
-    def recipe(self) -> Recipe:
+    def member_fitter(self) -> MemberFitter:
         weak = DecisionTreeClassifier(max_depth=3)
-        return replace(super().recipe(), estimator=weak if self.estimator is None else self.estimator)
+        return replace(super().member_fitter(), estimator=weak if self.estimator is None else self.estimator)
 
     def _method(self) -> Method:
         return partial(rounds.rus_boost, n_estimators=self.n_estimators, learning_rate=self.learning_rate)

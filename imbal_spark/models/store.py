@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from pyspark.sql import SparkSession
 
-from imbal_spark._kernels.ensemble import Ensemble, Member, Preparation
-from imbal_spark._kernels.trees import NODE
+from imbal_spark._features.encoder import FeatureEncoder, ModelFeature
+from imbal_spark._learning.ensemble import Ensemble, Member, Preparation
+from imbal_spark._learning.trees import NODE
+from imbal_spark._spark.failures import SPARK_ERRORS
 from imbal_spark._spark.frames import has_files
 from imbal_spark._spark.globs import escape_glob
-from imbal_spark._spark.udfs import SPARK_ERRORS
 from imbal_spark.errors import ParameterError, StorageError
-from imbal_spark.models.design import Design, Input
 from imbal_spark.models.migration import upgraded
 
 FORMAT = "imbal-spark model"
@@ -47,7 +47,7 @@ def save(spark: SparkSession, path: str, model: Mapping[str, Any], allow_pickle:
     manifest = {"format": FORMAT, "version": VERSION, **{name: model[name] for name in _PLAIN}}
     manifest |= {
         "threshold": repr(model["threshold"]),
-        "features": [asdict(each) for each in model["design"].inputs],
+        "features": [asdict(each) for each in model["encoder"].inputs],
         "votes": model["ensemble"].votes,
         "members": [
             {"weight": weight, **_describe(member)}
@@ -110,7 +110,9 @@ def load(spark: SparkSession, path: str, allow_pickle: bool) -> dict[str, Any]:
     ]
     return {name: manifest[name] for name in _PLAIN} | {
         "threshold": float(manifest["threshold"]),
-        "design": Design([Input(**each | {"levels": tuple(each["levels"])}) for each in manifest["features"]]),
+        "encoder": FeatureEncoder(
+            [ModelFeature(**each | {"levels": tuple(each["levels"])}) for each in manifest["features"]]
+        ),
         "ensemble": Ensemble(members, [line["weight"] for line in manifest["members"]], manifest["votes"]),
     }
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
 
-from imbal_spark._html import html_table
-from imbal_spark._text import count, show
-from imbal_spark.comparison.result import Comparison
+from imbal_spark._utils.html import html_table
+from imbal_spark._utils.text import pluralize, quote
+from imbal_spark.metrics.comparison import Comparison
 from imbal_spark.report.document import Document
 
 
@@ -17,7 +17,7 @@ class ComparisonReport(Document):
     result: Comparison
 
     def _title(self) -> str:
-        return f"Which method finds the rows where {self.result.label_col} is {show(self.result.pos_label)}"
+        return f"Which method finds the rows where {self.result.label_col} is {quote(self.result.pos_label)}"
 
     def _sections(self) -> Iterator[str]:
         result, measures = self.result, ("average_precision", self.result.rule.metric)
@@ -27,7 +27,7 @@ class ComparisonReport(Document):
             yield f"<p>{escape(f'{name} could not run: {reason}')}</p>"
         method = (
             f"Means and standard deviations over {result.folds['fold'].nunique()} folds of "
-            f"{count(sum(result.counts.values()))}, {result.counts[result.pos_label]:,} of them positive. In turn, "
+            f"{pluralize(sum(result.counts.values()))}, {result.counts[result.pos_label]:,} of them positive. In turn, "
             f"each fold is reported on, the next one picks the threshold for {result.rule}, and only the others are "
             "resampled and trained on. Seconds are those of one fit."
         )

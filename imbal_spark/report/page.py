@@ -5,8 +5,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from html import escape
 from typing import Any
 
-from imbal_spark._html import html_table
-from imbal_spark._text import count, show
+from imbal_spark._utils.html import html_table
+from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.counts import ClassCounts
 from imbal_spark.metrics.evaluation import Evaluation
 from imbal_spark.metrics.operating_point import OperatingPoint
@@ -54,7 +54,7 @@ class Report(Document):
         ]
 
     def _title(self) -> str:
-        return f"Finding the rows where {self.result.label_col} is {show(self.result.pos_label)}"
+        return f"Finding the rows where {self.result.label_col} is {quote(self.result.pos_label)}"
 
     @property
     def _picker(self) -> Evaluation:
@@ -150,7 +150,7 @@ class Report(Document):
         if self.model:
             summary = self.model.summary
             facts = {
-                "method": f"{summary['method']}, {count(summary['members'], 'member')}",
+                "method": f"{summary['method']}, {pluralize(summary['members'], 'member')}",
                 "share of the majority used": f"{summary['majority_share']:.1%}",
                 "features used": ", ".join(self.model.feature_cols),
                 "features skipped": ", ".join(f"{name} ({why})" for name, why in summary["skipped"].items()) or "none",

@@ -10,33 +10,31 @@ import numpy as np
 from pyspark.ml import Estimator
 from pyspark.sql import DataFrame
 
-from imbal_spark._html import Tabular
-from imbal_spark._kernels.arrays import Bools, Ints
-from imbal_spark._kernels.targets import (
+from imbal_spark._features.choice import Feature, FeatureParams
+from imbal_spark._labels.classes import Counts, find_class
+from imbal_spark._labels.mark import Change, mark_resampled
+from imbal_spark._selection.groups import ClassGroups
+from imbal_spark._selection.selection import Selection
+from imbal_spark._spark.failures import translate_errors
+from imbal_spark._spark.hashing import make_salt
+from imbal_spark._spark.pinning.policy import pin
+from imbal_spark._spark.table import Field, Table
+from imbal_spark._utils import limits
+from imbal_spark._utils.arrays import Bools, Ints
+from imbal_spark._utils.html import Tabular
+from imbal_spark._utils.params import COLUMNS, LABELS, Label, LabelParams, SeedParams, param
+from imbal_spark._utils.text import pluralize
+from imbal_spark.errors import ParameterError
+from imbal_spark.samplers.targets import (
     STRATEGY,
-    Counts,
     Direction,
     Strategy,
     check_direction,
     check_stray_classes,
-    find_class,
     target_counts,
 )
-from imbal_spark._params import COLUMNS, LABELS, DrawParams, Label, LabelParams, param
-from imbal_spark._spark.features import Feature, FeatureParams
-from imbal_spark._spark.groups import Groups
-from imbal_spark._spark.hashing import salt
-from imbal_spark._spark.pinning import pinned
-from imbal_spark._spark.resampled import Change, mark_resampled
-from imbal_spark._spark.selection import Selection
-from imbal_spark._spark.table import Field, Table
-from imbal_spark._spark.udfs import plain_errors
-from imbal_spark._text import count
-from imbal_spark.errors import ParameterError
 
 log = logging.getLogger(__name__)
-
-MAX_OUTPUT_ROWS = 10**11
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ class SamplingPlan(Tabular):
 
     def _table(self) -> tuple[Sequence[str], Iterable[Sequence[object]]]:
         lines = [(str(label), rows, self.after[label]) for label, rows in self.before.items()]
-        after = f"after, in {count(self.n_subsets, 'subset')}" if self.n_subsets else "after"
+        after = f"after, in {pluralize(self.n_subsets, 'subset')}" if self.n_subsets else "after"
         return ("class", "before", after), lines + [("(no label)", self.unlabelled, self.unlabelled)] * bool(
             self.unlabelled
         )
@@ -70,14 +68,14 @@ class Request:
     """A counted input, and the rows that each class should have."""
 
     table: Table
-    groups: Groups
+    groups: ClassGroups
     targets: Counts
     id_field: Field | None
     salt: int
 
     @property
     def group_targets(self) -> Ints:
-        return self.groups.share_out(self.targets, self.groups.unlabelled, self.salt)
+        return self.groups.allocate(self.targets, self.groups.unlabelled, self.salt)
 
     @property
     def changing(self) -> list[Label]:
@@ -108,13 +106,13 @@ class Request:
 
 @dataclass(frozen=True, kw_only=True)
 class BaseSampler(LabelParams, ABC):
-    @plain_errors()
+    @translate_errors()
     def plan(self, df: DataFrame) -> SamplingPlan:
         """The counts that `fit_resample(df)` would give.
 
         One Spark action, on the label and strata columns; or the whole search, if the counts depend on distances.
         """
-        return self._plan(self._request(df, pin=False)) if self._counts_tell_the_plan else self.resample(df)[1]
+        return self._plan(self._request(df, pin_input=False)) if self._counts_tell_the_plan else self.resample(df)[1]
 
     def fit_resample(self, df: DataFrame) -> DataFrame:
         """The resampled rows, as a lazy DataFrame that reads the same every time.
@@ -126,14 +124,14 @@ class BaseSampler(LabelParams, ABC):
         """
         return self.resample(df)[0]
 
-    @plain_errors()
+    @translate_errors()
     def resample(self, df: DataFrame) -> tuple[DataFrame, SamplingPlan]:
         """`fit_resample(df)` and `plan(df)` together, from one count."""
-        request = self._request(df, pin=True)
+        request = self._request(df, pin_input=True)
         plan = self._plan(request)
-        if (rows := sum(plan.after.values())) > max(MAX_OUTPUT_ROWS, request.groups.rows):
+        if (rows := sum(plan.after.values())) > max(limits.MAX_OUTPUT_ROWS, request.groups.rows):
             raise ParameterError(
-                f"The result would have {rows:,} rows, above the limit of {MAX_OUTPUT_ROWS:,}. Ask for fewer."
+                f"The result would have {rows:,} rows, above the limit of {limits.MAX_OUTPUT_ROWS:,}. Ask for fewer."
             )
         result = self._resample(request)
         if isinstance(result, Outcome):
@@ -156,15 +154,15 @@ class BaseSampler(LabelParams, ABC):
     def _counts_tell_the_plan(self) -> bool:
         return True
 
-    def _request(self, df: DataFrame, pin: bool) -> Request:
+    def _request(self, df: DataFrame, pin_input: bool) -> Request:
         table = Table.of(df)
         label = table.find(self.label_col, "label_col")
         strata, id_field = self._strata_and_id(table)
         self._check_columns(table)
-        if pin:
-            table = table.with_rows(pinned(table.df))
+        if pin_input:
+            table = table.with_rows(pin(table.df))
         log.info("Counting classes")
-        groups = Groups.count(table, label, strata)
+        groups = ClassGroups.count(table, label, strata)
         groups.require_classes()
         return Request(table, groups, self._targets(groups.counts), id_field, self._salt(groups.rows))
 
@@ -200,7 +198,7 @@ Estimator.register(BaseSampler)  # type: ignore[type-abstract]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sampler(DrawParams, BaseSampler):
+class Sampler(SeedParams, BaseSampler):
     """A sampler that brings each class to a target count."""
 
     direction: ClassVar[Direction]
@@ -232,7 +230,7 @@ class Sampler(DrawParams, BaseSampler):
         return {label: rows for label, rows in counts.items() if label not in skipped}
 
     def _salt(self, rows: int) -> int:
-        return salt(self.random_state, self.direction, rows)
+        return make_salt(self.random_state, self.direction, rows)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,15 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imbal_spark._kernels.cleaning import Chosen
-from imbal_spark._kernels.metric import Metric
-from imbal_spark._kernels.space import Space
-from imbal_spark._kernels.targets import CLEANING, Counts, classes_named, find_class
-from imbal_spark._params import FLAG, Label, param
-from imbal_spark._spark.features import Feature
-from imbal_spark._spark.space import Placed, placed
-from imbal_spark._text import count, listing, show
+from imbal_spark._features.choice import Feature
+from imbal_spark._labels.classes import Counts, find_class
+from imbal_spark._neighbors.metric import Metric
+from imbal_spark._neighbors.placed import Placed, placed
+from imbal_spark._neighbors.space import Space
+from imbal_spark._utils.params import FLAG, Label, param
+from imbal_spark._utils.text import pluralize, quote, quote_all
 from imbal_spark.samplers.base import FeatureSampler, Outcome, Request
+from imbal_spark.samplers.targets import CLEANING, classes_named
+from imbal_spark.samplers.under.cleaning import Chosen
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ class DistanceSampler(FeatureSampler):
             if label in among
         }
         if emptied := [label for label, size in after.items() if not size]:
-            log.warning("No row is left of %s: %s", count(len(emptied), "class", "classes"), listing(emptied))
+            log.warning("No row is left of %s: %s", pluralize(len(emptied), "class", "classes"), quote_all(emptied))
         left = rows.with_keys(keys, keep=keep).where(groups.in_classes(among)).selectExpr(*request.table.refs)
         return Outcome(request.table.restore(request.without(among).union(left)), after)
 
@@ -79,7 +80,7 @@ class Cleaner(DistanceSampler):
             return Outcome(request.table.restore(request.table.df), groups.counts)
         with self._placed(request, self._features(request)) as rows:
             dropped = self._dropped(rows.space, [groups.classes.index(label) for label in labels])
-        log.info("%s drops %s", type(self).__name__, count(len(dropped[0])))
+        log.info("%s drops %s", type(self).__name__, pluralize(len(dropped[0])))
         return self._outcome(request, rows, dropped, labels, keep=False)
 
     @abstractmethod
@@ -93,6 +94,6 @@ def point_out_dominance(features: Sequence[Feature], metrics: Sequence[Metric]) 
         log.warning(
             "%s has %.0f%% of the features' variance, so it all but decides who is a neighbour. "
             "Consider standardize=True.",
-            show(widest.field.name),
+            quote(widest.field.name),
             100 * shares.max(),
         )

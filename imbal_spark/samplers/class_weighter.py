@@ -6,11 +6,11 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
-from imbal_spark._kernels.targets import Counts, find_class
-from imbal_spark._params import AMOUNT, COLUMN, POSITIVE, Kind, Label, param
+from imbal_spark._labels.classes import Counts, find_class
+from imbal_spark._labels.weights import CLASS_FACTORS, factor_by_class, numeric_column
 from imbal_spark._spark.table import Table
-from imbal_spark._spark.weights import CLASS_FACTORS, by_class, numeric_column
-from imbal_spark._text import show
+from imbal_spark._utils.params import AMOUNT, COLUMN, POSITIVE, Label, ParamType, param
+from imbal_spark._utils.text import quote
 from imbal_spark.errors import ParameterError
 from imbal_spark.samplers.base import BaseSampler, Request
 
@@ -21,17 +21,17 @@ def _numbers(text: Any) -> Any:
     return text if text == "balanced" else float(text)
 
 
-def _is_table(value: Any, cell: Kind) -> bool:
+def _is_table(value: Any, cell: ParamType) -> bool:
     return isinstance(value, Mapping) and all(map(cell.accepts, value.values()))
 
 
-_CLASS_WEIGHT = Kind(
+_CLASS_WEIGHT = ParamType(
     '"balanced", or a dict of weights above 0',
     lambda value: value == "balanced" if isinstance(value, str) else _is_table(value, POSITIVE),
     lambda value: value if isinstance(value, str) else dict(value),
     _numbers,
 )
-_COST_MATRIX = Kind(
+_COST_MATRIX = ParamType(
     "a dict {true class: {predicted class: cost}}",
     lambda value: isinstance(value, Mapping) and all(_is_table(row, AMOUNT) for row in value.values()),
     lambda value: {true: dict(row) for true, row in value.items()},
@@ -69,7 +69,7 @@ class ClassWeighter(BaseSampler):
         table, label = request.table, request.groups.label
         factors = self.factors(request.groups.counts)
         weight = numeric_column(table, self.weight_col, "weight_col")
-        value = by_class(factors, label)
+        value = factor_by_class(factors, label)
         earlier = weight.metadata.get(CLASS_FACTORS, {}) if weight else {}
         recorded = {str(name): factor * earlier.get(str(name), 1.0) for name, factor in factors.items()}
         value = value * weight.col.cast("double") if weight else value
@@ -94,6 +94,6 @@ class ClassWeighter(BaseSampler):
             factors[true] = sum(costs.values()) / (len(counts) - 1) - right
         for label in (label for label, factor in factors.items() if factor <= 0):
             raise ParameterError(
-                f"In cost_matrix, mistaking class {show(label)} costs no more than getting it right. Give it a cost."
+                f"In cost_matrix, mistaking class {quote(label)} costs no more than getting it right. Give it a cost."
             )
         return factors

@@ -1,17 +1,17 @@
 """The samplers by the names that `compare` and the jobs take."""
 
-from imbal_spark.samplers.adasyn import ADASYN
 from imbal_spark.samplers.base import BaseSampler
-from imbal_spark.samplers.borderline import BorderlineSMOTE
 from imbal_spark.samplers.class_weighter import ClassWeighter
-from imbal_spark.samplers.easy_ensemble import EasyEnsembleSampler
-from imbal_spark.samplers.edited import EditedNearestNeighbours
-from imbal_spark.samplers.hybrid import SMOTEENN, SMOTETomek
-from imbal_spark.samplers.near_miss import NearMiss
-from imbal_spark.samplers.random_over import RandomOverSampler
-from imbal_spark.samplers.random_under import RandomUnderSampler
-from imbal_spark.samplers.smote import SMOTE
-from imbal_spark.samplers.tomek_links import TomekLinks
+from imbal_spark.samplers.compose.base import SMOTEENN, SMOTETomek
+from imbal_spark.samplers.over.adasyn import ADASYN
+from imbal_spark.samplers.over.borderline import BorderlineSMOTE
+from imbal_spark.samplers.over.random_over import RandomOverSampler
+from imbal_spark.samplers.over.smote import SMOTE
+from imbal_spark.samplers.under.easy_ensemble import EasyEnsembleSampler
+from imbal_spark.samplers.under.edited import EditedNearestNeighbours
+from imbal_spark.samplers.under.near_miss import NearMiss
+from imbal_spark.samplers.under.random_under import RandomUnderSampler
+from imbal_spark.samplers.under.tomek_links import TomekLinks
 
 SAMPLERS: dict[str, type[BaseSampler]] = {
     "random-under": RandomUnderSampler,

@@ -7,8 +7,8 @@ from scipy.spatial import cKDTree
 from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
-from imbal_spark._kernels.neighbours import nearest_others
-from imbal_spark._kernels.points import Points
+from imbal_spark._neighbors.exact import nearest_others
+from imbal_spark._neighbors.points import Points
 
 
 def flat_index(values):

@@ -12,9 +12,9 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 import imbal_spark as im
-from imbal_spark._kernels.ensemble import Ensemble
-from imbal_spark.models.export import to_member
-from imbal_spark.models.member import default_estimator
+from imbal_spark._learning.ensemble import Ensemble
+from imbal_spark._learning.export import to_member
+from imbal_spark._learning.member import default_estimator
 
 
 def evaluate(bench):

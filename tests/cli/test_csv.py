@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from imbal_spark.cli.input import InputSettings
+from imbal_spark._io.input import InputSettings
 
 HEADER = "postcode,long id,n,x,country,note,day,moment,flag,label\n"
 ROWS = [

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from imbal_spark import DataError
-from imbal_spark.cli.csv.layout import find_layout
-from imbal_spark.cli.csv.reader import find_dialect
-from imbal_spark.cli.csv.records import Dialect, decode_lines, join_records
-from imbal_spark.cli.csv.settings import CsvSettings
-from imbal_spark.cli.input import InputSettings
+from imbal_spark._io.csv.layout import find_layout
+from imbal_spark._io.csv.reader import find_dialect
+from imbal_spark._io.csv.records import Dialect, decode_lines, join_records
+from imbal_spark._io.csv.settings import CsvSettings
+from imbal_spark._io.input import InputSettings
 
 NAMES, ROWS = ["x", "note", "label"], [["1", 'a, b; "c"\nd', "yes"], ["2", "", "no"], ["3", "e", "no"]]
 CLEAN = 'x,note,label\n1,"a, b; ""c""\nd",yes\n2,,no\n3,e,no\n'

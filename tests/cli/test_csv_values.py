@@ -8,9 +8,9 @@ import random
 import pytest
 
 from imbal_spark import DataError, ParameterError
-from imbal_spark.cli.csv import writer
-from imbal_spark.cli.csv.settings import CsvSettings
-from imbal_spark.cli.input import InputSettings
+from imbal_spark._io.csv import writer
+from imbal_spark._io.csv.settings import CsvSettings
+from imbal_spark._io.input import InputSettings
 
 
 @pytest.fixture
@@ -106,7 +106,7 @@ def test_column_types_settle_a_column_and_win_over_roles(read, caplog):
 
 
 def test_column_types_are_pairs():
-    kind = CsvSettings.__dataclass_fields__["column_types"].metadata["kind"]
+    kind = CsvSettings.__dataclass_fields__["column_types"].metadata["type"]
     assert kind.read("column_types", "zip: text,a:b:number") == {"zip": "text", "a:b": "number"}
     with pytest.raises(ParameterError, match="zip:text,price:number"):
         kind.read("column_types", "zip")
@@ -226,8 +226,8 @@ def test_rows_after_the_sample_still_decide_the_types(read, monkeypatch):
     for place, (usual, cell) in enumerate(late.items()):
         columns[usual][10 + place] = cell
     expected = read(columns)
-    monkeypatch.setattr("imbal_spark.cli.csv.types.MANY_ROWS", 1)
-    monkeypatch.setattr("imbal_spark.cli.csv.kinds._SAMPLE_ROWS", 5)
+    monkeypatch.setattr("imbal_spark._io.csv.types.MANY_ROWS", 1)
+    monkeypatch.setattr("imbal_spark._io.csv.kinds._SAMPLE_ROWS", 5)
     assert repr(read(columns)) == repr(expected)
     assert [type(cells[0]) for cells in expected.values()] == [float, int, str, float, str, str, str]
     with pytest.raises(DataError, match="Line 21 "):

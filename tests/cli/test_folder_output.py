@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from imbal_spark._io import delta
+from imbal_spark._io.data_output import DataOutputSettings
+from imbal_spark._io.files import _MountedFiles, files_of
+from imbal_spark._io.foreign_files import foreign_files
+from imbal_spark._io.output import Output
+from imbal_spark._io.partitioning import Partitioning
 from imbal_spark._spark.frames import has_files
-from imbal_spark.cli import delta
-from imbal_spark.cli.data_output import DataOutputSettings
-from imbal_spark.cli.files import _MountedFiles, files_of
-from imbal_spark.cli.foreign_files import foreign_files
-from imbal_spark.cli.output import Output
-from imbal_spark.cli.partitioning import Partitioning
 from imbal_spark.errors import StorageError
 from tests.support import bag
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from imbal_spark.cli.table_output import TableOutput
+from imbal_spark._io.table_output import TableOutput
 from tests.support import bag, tally
 
 COPY = ["resample", "--method", "random-over", "--sampling-strategy", "0.25"]
@@ -103,7 +103,7 @@ def test_a_table_outlives_the_job_that_wrote_it(tmp_path):
 
 
 def test_only_measurements_are_written_without_a_parquet_dictionary(job, source, tmp_path, monkeypatch):
-    monkeypatch.setattr("imbal_spark.cli.data_output.is_large", lambda df: True)
+    monkeypatch.setattr("imbal_spark._io.data_output.is_large", lambda df: True)
     job(*COPY, "--input", source, "--output", tmp_path / "out")
     group = pq.read_metadata(max((tmp_path / "out").glob("*.parquet"), key=os.path.getsize)).row_group(0)
     assert [group.column(place).has_dictionary_page for place in (1, 2)] == [False, True]

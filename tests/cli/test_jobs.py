@@ -13,8 +13,8 @@ import pyspark
 import pytest
 import yaml
 
+from imbal_spark._io.data_output import DataOutput
 from imbal_spark.cli import config
-from imbal_spark.cli.data_output import DataOutput
 from imbal_spark.cli.jobs import JOBS
 from imbal_spark.cli.main import main
 
@@ -70,7 +70,7 @@ def test_the_example_config_is_valid_and_names_every_setting(name):
     fields = config.declared(job.PARAMS)
     assert set(re.findall(r"^(?:# )?(\w+):", text, re.MULTILINE)) == fields.keys()
     given = yaml.load(text, yaml.BaseLoader)
-    assert callable(job.prepare({key: fields[key].metadata["kind"].read(key, value) for key, value in given.items()}))
+    assert callable(job.prepare({key: fields[key].metadata["type"].read(key, value) for key, value in given.items()}))
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,9 @@ import shutil
 import pytest
 from pyspark.sql import functions as F
 
-from imbal_spark.cli import files
-from imbal_spark.cli.data_output import DataOutputSettings
-from imbal_spark.cli.marks import restore_marks
+from imbal_spark._io import files
+from imbal_spark._io.data_output import DataOutputSettings
+from imbal_spark._io.marks import restore_marks
 from imbal_spark.errors import StorageError
 
 MARK = {"imbal_spark.resampled": "SMOTE", "imbal_spark.pos_label": 1}

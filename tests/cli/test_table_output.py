@@ -3,10 +3,10 @@
 import pytest
 from pyspark.sql import functions as F
 
-from imbal_spark.cli.data_output import DataOutputSettings
-from imbal_spark.cli.partitioning import Partitioning
-from imbal_spark.cli.table_output import TableOutput
-from imbal_spark.cli.tables import Description, Tables
+from imbal_spark._io.data_output import DataOutputSettings
+from imbal_spark._io.partitioning import Partitioning
+from imbal_spark._io.table_output import TableOutput
+from imbal_spark._io.tables import Description, Tables
 from imbal_spark.errors import StorageError
 from tests.support import bag, tally
 

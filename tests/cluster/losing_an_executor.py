@@ -12,8 +12,10 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 import imbal_spark as im
-from imbal_spark._spark import blocks, map_reduce, pinning
+from imbal_spark._spark import spark_pool
 from imbal_spark._spark.frames import to_pandas
+from imbal_spark._spark.pinning import policy
+from imbal_spark._utils import limits
 
 spark = SparkSession.builder.config("spark.log.level", "OFF").config("spark.task.maxFailures", 6).getOrCreate()
 table = spark.read.parquet(sys.argv[1])
@@ -41,7 +43,9 @@ def kill_the_executors():
 
 def pool_of_sums(relay):
     """A pool whose blocks add up to the number of rows plus twice the number of positives."""
-    pool = blocks.SparkPool(blocks.pack(table.select("label"), lambda frame: frame["label"].to_numpy()), relay)
+    pool = spark_pool.SparkPool(
+        spark_pool.pack_blocks(table.select("label"), lambda frame: frame["label"].to_numpy()), relay
+    )
     for change in (lambda labels: labels * 2, lambda labels: labels + 1):
         pool.update(change)
         pool.gather(len)
@@ -54,27 +58,27 @@ def total(pool):
 
 def as_under_connect(work):
     """There the relay keeps local checkpoints."""
-    is_connect = pinning.is_connect
-    pinning.is_connect = blocks.is_connect = lambda df: True
+    is_connect = policy.is_connect
+    policy.is_connect = spark_pool.is_connect = lambda df: True
     try:
         return work()
     finally:
-        pinning.is_connect = blocks.is_connect = is_connect
+        policy.is_connect = spark_pool.is_connect = is_connect
 
 
-map_reduce._DRIVER_ROWS = 0
+limits.DRIVER_AGGREGATION_ROWS = 0
 changing = table.withColumn("r", F.rand())
-with im.scratch(folder), closing(pinning.Relay()) as relay_of_files:
-    in_scratch = pinning.pinned(changing)
+with im.scratch(folder), closing(policy.CheckpointChain()) as relay_of_files:
+    in_scratch = policy.pin(changing)
     rows_in_scratch = bag(in_scratch)
     pool_of_files = pool_of_sums(relay_of_files)
     kill_the_executors()
     found = {"scratch": bag(in_scratch) == rows_in_scratch, "pool of files": total(pool_of_files) == 3600}
 
-cached = pinning.pinned(table.repartition(4), always=True)
-checkpointed = pinning.pinned(changing)
-pool_of_caches = pool_of_sums(pinning.Relay())
-pool_of_checkpoints = as_under_connect(lambda: pool_of_sums(pinning.Relay()))
+cached = policy.pin(table.repartition(4), always=True)
+checkpointed = policy.pin(changing)
+pool_of_caches = pool_of_sums(policy.CheckpointChain())
+pool_of_checkpoints = as_under_connect(lambda: pool_of_sums(policy.CheckpointChain()))
 expected = bag(im.RandomUnderSampler().fit_resample(table))
 kill_the_executors()
 

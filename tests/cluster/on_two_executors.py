@@ -14,12 +14,12 @@ from pyspark.sql import functions as F
 from sklearn.tree import DecisionTreeClassifier
 
 import imbal_spark as im
-from imbal_spark._spark import neighbours
-from imbal_spark._spark.udfs import portable
+from imbal_spark._spark.udfs import wrap_udf
+from imbal_spark._utils import limits
 
 spark = SparkSession.builder.config("spark.log.level", "OFF").getOrCreate()
 table, folder = spark.read.parquet(sys.argv[1]), Path(sys.argv[2])
-neighbours.CLOSURE_VALUES, neighbours._CELL_ROWS = 0, 80
+limits.CLOSURE_VALUES, limits.CELL_ROWS = 0, 80
 
 
 def bag(df):
@@ -33,7 +33,7 @@ def through(df, mishap):
         mishap(TaskContext.get())
         return values
 
-    return df.withColumn("x", F.pandas_udf(portable(step), "double")("x"))
+    return df.withColumn("x", F.pandas_udf(wrap_udf(step), "double")("x"))
 
 
 def fail_a_first_attempt(task):

@@ -6,8 +6,7 @@ import pytest
 from sklearn import metrics
 
 import imbal_spark as im
-from imbal_spark._spark import map_reduce
-from imbal_spark.metrics import curve_sources
+from imbal_spark._utils import limits
 
 
 @pytest.fixture(scope="module")
@@ -32,9 +31,9 @@ def scored(stored, data):
 @pytest.mark.parametrize(("weight_col", "in_pieces"), [(None, False), ("w", False), ("w", True)])
 def test_the_best_threshold_within_a_budget_equals_brute_force(scored, data, weight_col, in_pieces, monkeypatch):
     if in_pieces:
-        for name, value in {"_DRIVER_SCORES": 10, "_ROWS_PER_PIECE": 300, "_KEPT_CORNERS": 4}.items():
-            monkeypatch.setattr(curve_sources, name, value)
-        monkeypatch.setattr(map_reduce, "_DRIVER_ROWS", 0)
+        for name, value in {"DRIVER_SCORES": 10, "CURVE_SEGMENT_ROWS": 300, "DRIVER_CURVE_POINTS": 4}.items():
+            monkeypatch.setattr(limits, name, value)
+        monkeypatch.setattr(limits, "DRIVER_AGGREGATION_ROWS", 0)
     result = im.evaluate(scored, weight_col=weight_col)
     rows = data[np.isfinite(data.probability)]
     rows = rows.assign(w=rows.w.fillna(1) if weight_col else 1)
@@ -66,7 +65,7 @@ def test_the_report_and_a_limit_that_cannot_be_met_tell_the_total(spark):
 
 @pytest.mark.parametrize("driver_rows", [0, 10])
 def test_unlabelled_rows_without_a_score_raise_no_alert(spark, driver_rows, monkeypatch):
-    monkeypatch.setattr(map_reduce, "_DRIVER_ROWS", driver_rows)
+    monkeypatch.setattr(limits, "DRIVER_AGGREGATION_ROWS", driver_rows)
     point = im.evaluate(spark.sql("VALUES (1, 0.9), (0, 0.1), (NULL, NULL) AS t(label, probability)")).at(0.5)
     assert (point.total_alerts, point.total_alert_rate) == (1, 0.5)
     assert "total_alerts" not in point.to_dict()

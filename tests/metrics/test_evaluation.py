@@ -6,7 +6,7 @@ from pyspark.sql import functions as F
 from sklearn import metrics
 
 import imbal_spark as im
-from imbal_spark._spark import map_reduce
+from imbal_spark._utils import limits
 from imbal_spark.metrics.scores import POS_LABEL
 
 
@@ -28,7 +28,7 @@ def scored(stored, data):
 @pytest.mark.parametrize("driver_rows", [0, 10_000])
 @pytest.mark.parametrize("weight_col", [None, "w"])
 def test_metrics_and_curves_equal_scikit_learn(scored, data, weight_col, driver_rows, monkeypatch):
-    monkeypatch.setattr(map_reduce, "_DRIVER_ROWS", driver_rows)
+    monkeypatch.setattr(limits, "DRIVER_AGGREGATION_ROWS", driver_rows)
     result = im.evaluate(scored.repartition(7), weight_col=weight_col)
     given, weights = (data.label, data.probability), {"sample_weight": data.get(weight_col)}
     assert result.roc_auc == pytest.approx(metrics.roc_auc_score(*given, **weights), abs=1e-12)

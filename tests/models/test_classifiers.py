@@ -12,7 +12,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 import imbal_spark as im
-from imbal_spark.models import design, training
+from imbal_spark._learning import training
+from imbal_spark._utils import limits
 from tests.support import classes, tally
 
 BOOSTING = HistGradientBoostingClassifier(max_iter=15, max_leaf_nodes=4, min_samples_leaf=5)
@@ -68,7 +69,7 @@ def test_rows_in_blocks_on_executors_give_the_model_that_one_task_gives(train, m
     monkeypatch.setattr(training, "_MANY", 50)
     classifier = im.SelfPacedEnsembleClassifier(n_estimators=3, estimator=DecisionTreeClassifier(max_depth=3))
     expected = probabilities(classifier.fit(train), train)
-    monkeypatch.setattr(training, "_MEMBER_VALUES", 5000)
+    monkeypatch.setattr(limits, "MEMBER_VALUES", 5000)
     np.testing.assert_array_equal(probabilities(classifier.fit(train), train), expected)
 
 
@@ -78,7 +79,7 @@ def test_rows_that_one_member_cannot_hold_are_dealt_among_more_with_all_classes_
 ):
     """Ten members would have five positives each, so there each positive goes to two."""
     monkeypatch.setattr(training, "_MANY", 50)
-    monkeypatch.setattr(training, "_MEMBER_VALUES", values)
+    monkeypatch.setattr(limits, "MEMBER_VALUES", values)
     priors = im.ResampledClassifier(estimator=DummyClassifier()).fit(train).ensemble.members
     assert len(priors) == members
     assert np.mean([member.output()(np.zeros((1, 6))) for member in priors]) == pytest.approx(share, rel=0.05)
@@ -112,7 +113,7 @@ def test_scoring_finds_columns_by_name_and_keeps_the_others(fitted, spark):
 
 
 def test_arrays_wide_vectors_codes_and_a_common_positive_class(spark, monkeypatch):
-    monkeypatch.setattr(design, "MAX_POSITIONS", 3)
+    monkeypatch.setattr(limits, "MAX_VECTOR_POSITIONS", 3)
     rows = [
         ([i % 2 + 0.5, None], Vectors.sparse(2**20, {7 + i % 3: 1.0, 1000 + i: 1.0}), i % 5, i % 2 + i % 3 + i % 5 > 0)
         for i in range(600)
@@ -120,7 +121,7 @@ def test_arrays_wide_vectors_codes_and_a_common_positive_class(spark, monkeypatc
     df = spark.createDataFrame(rows, ["array", "vector", "code", "label"])
     classifier = im.EasyEnsembleClassifier(estimator=DecisionTreeClassifier(), categorical_cols=["code"])
     model = classifier.fit(df)
-    assert [each.levels for each in model.design.inputs] == [(), (7, 8, 9), tuple("01234")]
+    assert [each.levels for each in model.encoder.inputs] == [(), (7, 8, 9), tuple("01234")]
     scored = model.transform(df.withColumn("code", F.col("code").cast("double")))
     assert im.evaluate(scored).roc_auc == pytest.approx(1)
     assert tally(scored, "label", "prediction")[False, False] == 20

@@ -7,9 +7,9 @@ from pyspark.ml.feature import VectorAssembler
 from sklearn.tree import DecisionTreeClassifier
 
 import imbal_spark as im
-from imbal_spark.cli.splitting import SplitSettings
-from imbal_spark.models import copies
-from imbal_spark.models.training import FOLD
+from imbal_spark._learning.training import FOLD
+from imbal_spark._utils import limits
+from imbal_spark.workflows.splits import SplitSettings
 from tests.support import bag
 
 MEMORISER = im.ResampledClassifier(estimator=DecisionTreeClassifier())
@@ -36,7 +36,7 @@ def sides_of_each_row(parts):
 
 @pytest.mark.parametrize("listed", [1000, 50])
 def test_copies_share_a_fold_and_no_row_is_lost(df, monkeypatch, listed):
-    monkeypatch.setattr(copies, "_LISTED_SETS", listed)
+    monkeypatch.setattr(limits, "LISTED_COPY_SETS", listed)
     folded, _ = MEMORISER.check(df.drop("shop")).with_copies_found().with_folds(4, 0)
     rows = folded.toPandas()
     assert sorted(rows.ticket) == list(range(1400))

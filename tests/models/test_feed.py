@@ -10,8 +10,8 @@ from pyspark.sql import types as T
 from sklearn.linear_model import LogisticRegression
 
 import imbal_spark as im
-from imbal_spark.models.feed import expecting, has_become_the_rule
-from imbal_spark.models.levels import spell_level
+from imbal_spark._features.levels import spell_level
+from imbal_spark.models.feed import has_become_the_rule, with_usual_shares
 
 
 @pytest.fixture(scope="module")
@@ -78,10 +78,10 @@ def test_a_broken_feed_is_named_but_not_in_a_small_batch(model, df, columns, mes
 def test_what_was_usual_in_training_or_among_held_out_rows_is_no_alarm(model, df, spark, tmp_path):
     assert model.check_feed(changed(df, sparse="double(NULL)", town="'new'", x="IF(label, NULL, x)")) == {}
     later = changed(df, shop="'App'")
-    expectant = im.Model(**vars(model) | {"design": expecting(model.design, later)})
+    expectant = im.Model(**vars(model) | {"encoder": with_usual_shares(model.encoder, later)})
     expectant.save(tmp_path / "model")
     loaded = im.load_model(spark, tmp_path / "model")
-    assert (loaded.design, loaded.check_feed(later)) == (expectant.design, {})
+    assert (loaded.encoder, loaded.check_feed(later)) == (expectant.encoder, {})
     assert scores(loaded, changed(df, x="x * 1e6")) == scores(model, changed(df, x="x * 1e6"))
 
 

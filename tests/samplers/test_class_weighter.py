@@ -3,7 +3,7 @@ import pytest
 from sklearn.utils.class_weight import compute_class_weight
 
 import imbal_spark as im
-from imbal_spark._spark.weights import without_class_factors
+from imbal_spark._labels.weights import without_class_factors
 from tests.support import bag, classes, tally
 
 BALANCED = compute_class_weight("balanced", classes=np.arange(3), y=np.repeat(range(3), [60, 30, 10]))

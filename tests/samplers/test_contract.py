@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 import imbal_spark as im
-from imbal_spark._spark.resampled import RESAMPLED
+from imbal_spark._labels.mark import RESAMPLED
 from tests.support import bag, classes, tally
 
 SAMPLERS = {

@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from imbal_spark._spark import table_versions
-from imbal_spark._spark.pinning import pinned
+from imbal_spark._spark.pinning import table_versions
+from imbal_spark._spark.pinning.policy import pin
+from imbal_spark._spark.pinning.stability import StabilityCheck
 from imbal_spark._spark.plan_text import PlanNode
-from imbal_spark._spark.stability import StabilityCheck
 from tests.support import bag
 
 DELTA = "Location: PreparedDeltaFileIndex [s3://lake/payments]"
@@ -84,5 +84,5 @@ def test_only_a_whole_table_is_read_again_at_one_version(spark, monkeypatch, tit
     monkeypatch.setattr(table_versions, "physical_nodes", lambda df: [scan])
     monkeypatch.setattr(type(spark), "sql", lambda session, query: answers[query])
 
-    assert bag(pinned(spark.table(name).toDF("c0"))) == {"(0,)": 1}
-    assert bag(pinned(spark.table(name).where("id = 2").toDF("c0"))) == {"(2,)": 1}
+    assert bag(pin(spark.table(name).toDF("c0"))) == {"(0,)": 1}
+    assert bag(pin(spark.table(name).where("id = 2").toDF("c0"))) == {"(2,)": 1}

@@ -8,12 +8,15 @@ from pyspark.sql import Window
 from pyspark.sql import functions as F
 
 import imbal_spark as im
-from imbal_spark._spark import selection, udfs
-from imbal_spark._spark.pinning import pinned, vouched_for
-from imbal_spark._spark.plans import _explain, instability
+from imbal_spark._learning import training
+from imbal_spark._selection import selection
+from imbal_spark._spark import broadcast
+from imbal_spark._spark.failures import SPARK_ERRORS
+from imbal_spark._spark.pinning.policy import assume_stable, pin
+from imbal_spark._spark.plans import _explain, find_instability
 from imbal_spark._spark.table import is_connect
-from imbal_spark._spark.udfs import SPARK_ERRORS, portable
-from imbal_spark.models import training
+from imbal_spark._spark.udfs import wrap_udf
+from imbal_spark._utils import limits
 from tests.support import bag, classes, tally
 
 ORDINARY = [
@@ -36,7 +39,7 @@ def own_udf():
     def same(values: pd.Series) -> pd.Series:
         return values
 
-    return F.pandas_udf(portable(same), "double")
+    return F.pandas_udf(wrap_udf(same), "double")
 
 
 UNSTABLE = {
@@ -74,7 +77,7 @@ STABLE = {
     "filter and join": lambda df: df.where("x > 0").join(df.select("id", F.col("x").alias("z")), "id"),
     "counts": lambda df: df.groupBy("label").agg(F.count("*"), F.max("x")),
     "telling names": lambda df: df.selectExpr("id AS CreditLimit", "x AS rand", "y AS Window"),
-    "a copy": lambda df: pinned(df.limit(5)),
+    "a copy": lambda df: pin(df.limit(5)),
     "split": lambda df: im.train_test_split(df.drop("id", "x", "y").union(df.drop("id", "x", "y")))[0],
     "group split": lambda df: im.train_test_split(df, group_col="id")[0],
     "smote": lambda df: im.SMOTE(feature_cols=["x"]).fit_resample(df),
@@ -104,14 +107,14 @@ def wide(spark, stored):
 @pytest.mark.caches
 @pytest.mark.parametrize("step", UNSTABLE)
 def test_a_step_that_may_change_is_found(wide, step):
-    assert instability(UNSTABLE[step](wide))
+    assert find_instability(UNSTABLE[step](wide))
 
 
 @pytest.mark.caches
 @pytest.mark.parametrize("step", STABLE)
 def test_scans_and_our_own_results_are_not_copied(wide, step, monkeypatch):
     monkeypatch.setattr(selection, "_FEW_ROWS", 0)
-    assert instability(STABLE[step](wide)) is None
+    assert find_instability(STABLE[step](wide)) is None
 
 
 def test_where_nothing_can_be_kept_the_error_names_the_remedy(wide, monkeypatch):
@@ -124,15 +127,15 @@ def test_where_nothing_can_be_kept_the_error_names_the_remedy(wide, monkeypatch)
 
 
 def test_scores_of_a_model_too_large_for_a_closure_are_not_copied(wide, monkeypatch):
-    monkeypatch.setattr(udfs, "_CONNECT_CLOSURE_BYTES", 0)
-    rows, _ = udfs.ship(wide, "a model")
-    assert instability(rows) is None
+    monkeypatch.setattr(limits, "CONNECT_CLOSURE_BYTES", 0)
+    rows, _ = broadcast.broadcast_to_udf(wide, "a model")
+    assert find_instability(rows) is None
 
 
 def test_version_2_file_scans_are_not_copied(spark, stored):
     spark.conf.set("spark.sql.sources.useV1SourceList", "")
     try:
-        assert instability(stored(spark.range(3))) is None
+        assert find_instability(stored(spark.range(3))) is None
     finally:
         spark.conf.unset("spark.sql.sources.useV1SourceList")
 
@@ -172,7 +175,7 @@ def test_a_cache_lasts_as_long_as_a_dataframe_needs_it(spark, monkeypatch):
     released = []
     unpersist = type(df).unpersist
     monkeypatch.setattr(type(df), "unpersist", lambda cache: released.append(unpersist(cache)))
-    derived = pinned(df, always=True).select("id").where("id > 1")
+    derived = pin(df, always=True).select("id").where("id > 1")
     gc.collect()
     assert "InMemoryTableScan" in _explain(derived, "simple")
     assert "InMemoryTableScan" not in _explain(df.select("id"), "simple")
@@ -186,8 +189,8 @@ def test_a_cache_lasts_as_long_as_a_dataframe_needs_it(spark, monkeypatch):
 
 @pytest.mark.caches
 def test_an_input_that_is_vouched_for_keeps_its_lineage(wide):
-    with vouched_for(True):
-        assert "Scan parquet" in _explain(pinned(UNSTABLE["scala"](wide)), "formatted")
+    with assume_stable(True):
+        assert "Scan parquet" in _explain(pin(UNSTABLE["scala"](wide)), "formatted")
 
 
 @pytest.mark.caches
@@ -195,7 +198,7 @@ def test_repeated_calls_leave_no_copies_behind(spark, monkeypatch):
     if is_connect(spark):
         pytest.skip("only classic Spark shows what it stores")
     monkeypatch.setattr(training, "_MANY", 50)
-    monkeypatch.setattr(training, "_MEMBER_VALUES", 2000)
+    monkeypatch.setattr(limits, "MEMBER_VALUES", 2000)
     context = spark.sparkContext
 
     def stored():
@@ -204,7 +207,7 @@ def test_repeated_calls_leave_no_copies_behind(spark, monkeypatch):
     before = stored()
     for seed in range(3):
         im.RandomUnderSampler().fit_resample(classes(spark, [90, 10]).withColumn("r", F.rand(seed))).count()
-        pinned(classes(spark, [90, 10]), always=True).count()
+        pin(classes(spark, [90, 10]), always=True).count()
     im.BalanceCascadeClassifier(n_estimators=2).fit(classes(spark, [900, 100]))
     for _ in range(100):
         gc.collect()

@@ -6,11 +6,12 @@ from pyspark.ml.functions import array_to_vector
 from pyspark.sql import functions as F
 
 import imbal_spark as im
-from imbal_spark._spark.pinning import pinned
-from imbal_spark._spark.plans import instability
-from imbal_spark._spark.scratch_folders import scratch_path
-from imbal_spark._spark.udfs import SPARK_ERRORS, plain_errors
-from imbal_spark.models import training
+from imbal_spark._learning import training
+from imbal_spark._spark.failures import SPARK_ERRORS, translate_errors
+from imbal_spark._spark.pinning.policy import pin
+from imbal_spark._spark.pinning.scratch_folders import scratch_path
+from imbal_spark._spark.plans import find_instability
+from imbal_spark._utils import limits
 from tests.support import bag, classes, tally
 
 POINT = "X'0101000000000000000000F03F0000000000000040'"
@@ -37,7 +38,7 @@ SPARK_4_VALUES = [
 
 def test_copies_are_exact_and_emptied_afterwards(spark, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "_MANY", 50)
-    monkeypatch.setattr(training, "_MEMBER_VALUES", 2000)
+    monkeypatch.setattr(limits, "MEMBER_VALUES", 2000)
     with im.scratch(tmp_path):
         df = classes(spark, [900, 100]).withColumn("r", F.rand())
         train, test = im.train_test_split(df)
@@ -60,7 +61,7 @@ def test_a_result_used_after_the_block_is_an_error(spark, tmp_path, cache):
             assert (result.cache() if cache else result).count() == 6
         with pytest.raises(SPARK_ERRORS, match="scratch-block-ends"):
             result.count()
-        with pytest.raises(im.StorageError, match="inside the block"), plain_errors():
+        with pytest.raises(im.StorageError, match="inside the block"), translate_errors():
             result.select("id").collect()
     finally:
         for option in lenient:
@@ -77,11 +78,11 @@ def test_a_copy_holds_every_type(spark, tmp_path):
         return bag(renamed, *(F.col(name).cast("string") for name in renamed.columns))
 
     with im.scratch(tmp_path):
-        copy = pinned(df)
+        copy = pin(df)
         assert as_text(copy) == as_text(df)
         assert copy.dtypes == df.dtypes
         assert [field.metadata for field in copy.schema] == [field.metadata for field in df.schema]
-        assert instability(copy) is None
+        assert find_instability(copy) is None
 
 
 def test_a_copy_holds_geometries(spark, tmp_path):
@@ -95,10 +96,10 @@ def test_a_copy_holds_geometries(spark, tmp_path):
     df = spark.range(3).selectExpr(*(f"IF(id < 2, {shape}, NULL) AS {name}" for name, shape in shapes.items()))
     parts = [F.expr(f"{part}({name})") for name in shapes for part in ("st_asbinary", "st_srid")]
     with im.scratch(tmp_path):
-        copy = pinned(df, always=True)
+        copy = pin(df, always=True)
         assert copy.dtypes == df.dtypes
         assert bag(copy, *parts) == bag(df, *parts)
-        assert instability(copy) is None
+        assert find_instability(copy) is None
 
 
 def test_cross_validators_threads_use_the_block(spark, tmp_path, monkeypatch):
@@ -137,7 +138,7 @@ def test_a_threads_copy_outlasts_the_block_of_another_thread(spark, tmp_path):
     with im.scratch(tmp_path / "own"), ThreadPoolExecutor(2) as pool:
         other = pool.submit(other_work)
         is_open.wait(60)
-        copy = pool.submit(pinned, spark.range(9).limit(5)).result()
+        copy = pool.submit(pin, spark.range(9).limit(5)).result()
         may_close.set()
         other.result()
         assert copy.count() == 5

@@ -7,39 +7,39 @@ from dataclasses import dataclass
 
 from pyspark.sql import SparkSession
 
-from imbal_spark._params import Params, build, choice, param, several
-from imbal_spark._text import listing
-from imbal_spark.cli.config import Values, check_settings
-from imbal_spark.cli.input import InputSettings, roles_in
+from imbal_spark._io.input import InputSettings, roles_in
+from imbal_spark._io.output import Output, OutputSettings
+from imbal_spark._utils.params import JobValues, Params, choice, from_settings, list_of, param
+from imbal_spark._utils.text import quote_all
+from imbal_spark.cli.config import check_settings
 from imbal_spark.cli.jobs import Result, Work
 from imbal_spark.cli.methods import METHOD_PARAMS, EstimatorSettings, build_classifier
-from imbal_spark.cli.output import Output, OutputSettings
 from imbal_spark.cli.session import RunSettings
-from imbal_spark.comparison.result import BASELINE
-from imbal_spark.comparison.run import DEFAULT_METHODS, Folds, cross_validate
 from imbal_spark.errors import ParameterError
+from imbal_spark.metrics.comparison import BASELINE
 from imbal_spark.metrics.threshold import ThresholdRule
 from imbal_spark.models.names import METHODS
 from imbal_spark.report.comparison import ComparisonReport
+from imbal_spark.workflows.compare import DEFAULT_METHODS, FoldSettings, cross_validate
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(Params):
     methods: Sequence[str] = param(
         DEFAULT_METHODS,
-        several(f"a list of {listing(METHODS)}", choice(*METHODS)),
+        list_of(f"a list of {quote_all(METHODS)}", choice(*METHODS)),
         "methods of train, such as smote,adasyn",
     )
 
 
-_OWN = (InputSettings, OutputSettings, Settings, Folds, EstimatorSettings, ThresholdRule, RunSettings)
+_OWN = (InputSettings, OutputSettings, Settings, FoldSettings, EstimatorSettings, ThresholdRule, RunSettings)
 PARAMS = (*_OWN, *METHOD_PARAMS)
 
 
-def prepare(values: Values) -> Work:
-    source, target = build(InputSettings, values), build(OutputSettings, values)
-    folds, rule = build(Folds, values), build(ThresholdRule, values)
-    names = list(dict.fromkeys((BASELINE, *build(Settings, values).methods)))
+def prepare(values: JobValues) -> Work:
+    source, target = from_settings(InputSettings, values), from_settings(OutputSettings, values)
+    folds, rule = from_settings(FoldSettings, values), from_settings(ThresholdRule, values)
+    names = list(dict.fromkeys((BASELINE, *from_settings(Settings, values).methods)))
     if len(names) == 1:
         raise ParameterError("--methods has only the baseline. Name at least one method to compare with it.")
     check_settings(names, values, METHODS, _OWN)

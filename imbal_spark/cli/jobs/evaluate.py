@@ -4,11 +4,10 @@ from dataclasses import asdict, dataclass
 
 from pyspark.sql import SparkSession
 
-from imbal_spark._params import NUMBER, Params, build, param
-from imbal_spark.cli.config import Values
-from imbal_spark.cli.input import InputSettings, roles_in
+from imbal_spark._io.input import InputSettings, roles_in
+from imbal_spark._io.output import Output, OutputSettings
+from imbal_spark._utils.params import NUMBER, JobValues, Params, from_settings, param
 from imbal_spark.cli.jobs import Result, Work
-from imbal_spark.cli.output import Output, OutputSettings
 from imbal_spark.cli.session import RunSettings
 from imbal_spark.metrics.evaluation import ScoreColumns, evaluate
 from imbal_spark.metrics.operating_point import side_by_side
@@ -24,9 +23,13 @@ class Settings(Params):
 PARAMS = (InputSettings, OutputSettings, ScoreColumns, Settings, ThresholdRule, RunSettings)
 
 
-def prepare(values: Values) -> Work:
-    source, target = build(InputSettings, values), build(OutputSettings, values)
-    columns, settings, rule = build(ScoreColumns, values), build(Settings, values), build(ThresholdRule, values)
+def prepare(values: JobValues) -> Work:
+    source, target = from_settings(InputSettings, values), from_settings(OutputSettings, values)
+    columns, settings, rule = (
+        from_settings(ScoreColumns, values),
+        from_settings(Settings, values),
+        from_settings(ThresholdRule, values),
+    )
     rule.check_amounts(columns.amount_col is not None)
 
     def work(spark: SparkSession) -> Result:

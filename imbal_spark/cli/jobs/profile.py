@@ -3,12 +3,11 @@
 from pyspark.sql import SparkSession
 from pyspark.sql import types as T
 
-from imbal_spark._params import LabelParams, build
-from imbal_spark._spark.groups import check_classes, label_sql
+from imbal_spark._io.input import InputSettings
+from imbal_spark._labels.column import check_classes, label_sql
 from imbal_spark._spark.table import Field, Table, is_text, type_name
-from imbal_spark._text import text_table
-from imbal_spark.cli.config import Values
-from imbal_spark.cli.input import InputSettings
+from imbal_spark._utils.params import JobValues, LabelParams, from_settings
+from imbal_spark._utils.text import text_table
 from imbal_spark.cli.jobs import Result, Work
 from imbal_spark.cli.session import RunSettings
 from imbal_spark.counts import class_counts
@@ -16,8 +15,8 @@ from imbal_spark.counts import class_counts
 PARAMS = (InputSettings, LabelParams, RunSettings)
 
 
-def prepare(values: Values) -> Work:
-    source, label_col = build(InputSettings, values), build(LabelParams, values).label_col
+def prepare(values: JobValues) -> Work:
+    source, label_col = from_settings(InputSettings, values), from_settings(LabelParams, values).label_col
 
     def work(spark: SparkSession) -> Result:
         df, missing = source.scan(spark, {label_col: "label"})

@@ -5,11 +5,11 @@ from dataclasses import asdict, dataclass
 
 from pyspark.sql import SparkSession
 
-from imbal_spark._params import Params, build, choice, param
-from imbal_spark._text import count, listing
-from imbal_spark.cli.config import Values, check_settings
-from imbal_spark.cli.data_output import DataOutputSettings
-from imbal_spark.cli.input import InputSettings, roles_in
+from imbal_spark._io.data_output import DataOutputSettings
+from imbal_spark._io.input import InputSettings, roles_in
+from imbal_spark._utils.params import JobValues, Params, choice, from_settings, param
+from imbal_spark._utils.text import pluralize, quote_all
+from imbal_spark.cli.config import check_settings
 from imbal_spark.cli.jobs import Result, Work
 from imbal_spark.cli.session import RunSettings
 from imbal_spark.errors import ParameterError
@@ -31,13 +31,13 @@ class Settings(Params):
 PARAMS = (InputSettings, DataOutputSettings, Settings, *SAMPLERS.values(), RunSettings)
 
 
-def prepare(values: Values) -> Work:
-    source, target = build(InputSettings, values), build(DataOutputSettings, values)
+def prepare(values: JobValues) -> Work:
+    source, target = from_settings(InputSettings, values), from_settings(DataOutputSettings, values)
     path = target.output or target.output_format
     if (method := values.get("method")) is None:
-        raise ParameterError(f"--method is missing. Choose one of {listing(SAMPLERS)}.")
+        raise ParameterError(f"--method is missing. Choose one of {quote_all(SAMPLERS)}.")
     check_settings([method], values, {name: [sampler] for name, sampler in SAMPLERS.items()})
-    sampler = build(SAMPLERS[method], values)
+    sampler = from_settings(SAMPLERS[method], values)
 
     def work(spark: SparkSession) -> Result:
         output = target.claim(spark, source.paths)
@@ -45,10 +45,12 @@ def prepare(values: Values) -> Work:
         output = output.suited_to(df)
         resampled, plan = sampler.resample(df)
         rows = sum(plan.after.values()) + plan.unlabelled
-        log.info("Writing %s", count(rows))
+        log.info("Writing %s", pluralize(rows))
         with output.written(resampled):
             if plan.after != plan.before:
                 log.warning(_REMINDER)
-        return Result(f"{plan}\n\nWrote {count(rows)} to {path}", {"method": method, "output": path, **asdict(plan)})
+        return Result(
+            f"{plan}\n\nWrote {pluralize(rows)} to {path}", {"method": method, "output": path, **asdict(plan)}
+        )
 
     return work

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 from pyspark.sql import SparkSession
 
-from imbal_spark._params import build
-from imbal_spark.cli.config import Values, required
+from imbal_spark._io.input import InputSettings, roles_in
+from imbal_spark._io.output import Output, OutputSettings
+from imbal_spark._utils.params import JobValues, from_settings, required
 from imbal_spark.cli.experiment import EXPERIMENT_PARAMS, Experiment
-from imbal_spark.cli.input import InputSettings, roles_in
 from imbal_spark.cli.jobs import Result, Work
 from imbal_spark.cli.methods import METHOD_PARAMS
-from imbal_spark.cli.output import Output, OutputSettings
 from imbal_spark.cli.roles import roles_like
 from imbal_spark.cli.session import RunSettings
 from imbal_spark.cli.tracking import TrackingSettings
@@ -18,10 +17,14 @@ from imbal_spark.cli.tracking import TrackingSettings
 PARAMS = (InputSettings, OutputSettings, *EXPERIMENT_PARAMS, RunSettings, *METHOD_PARAMS, TrackingSettings)
 
 
-def prepare(values: Values) -> Work:
-    source, target, experiment = build(InputSettings, values), build(OutputSettings, values), Experiment.of(values)
+def prepare(values: JobValues) -> Work:
+    source, target, experiment = (
+        from_settings(InputSettings, values),
+        from_settings(OutputSettings, values),
+        Experiment.of(values),
+    )
     path, test_input = required(target.output, "output"), experiment.splitting.test_input
-    tracker = build(TrackingSettings, values).open()
+    tracker = from_settings(TrackingSettings, values).open()
 
     def work(spark: SparkSession) -> Result:
         output = Output.claim(

@@ -1,1 +1,0 @@
-"""Arrays in, arrays out. Executors import this package, so it needs NumPy and SciPy only."""

@@ -1,0 +1,67 @@
+"""Weight columns, and other columns that must hold finite numbers."""
+
+from collections.abc import Mapping
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from imbal_spark._labels.column import label_literal, label_sql
+from imbal_spark._spark.table import Field, Table, is_text
+from imbal_spark._utils.params import COLUMN, Label, optional
+from imbal_spark._utils.text import pluralize, quote
+from imbal_spark.errors import DataError
+
+CLASS_FACTORS = "imbal_spark.class_factors"
+"""The metadata key under which a weight column records what ClassWeighter multiplied into it, by class."""
+
+
+def numeric_column(table: Table, name: str | None, parameter: str) -> Field | None:
+    field = table.find_optional(optional(COLUMN).check(parameter, name), parameter)
+    if field and not isinstance(field.type, T.NumericType):
+        raise field.wrong_type(parameter, "a number")
+    return field
+
+
+def weight_value(weight: Field | None) -> Column:
+    return weight.col.cast("double") if weight else F.lit(1.0)
+
+
+def factor_by_class(factors: Mapping[Label, float], label: Field) -> Column:
+    """The factor of each row's class, and null for a row without a label."""
+    pairs = (part for name, factor in factors.items() for part in (label_literal(name, label), F.lit(factor)))
+    return F.try_element_at(F.create_map(*pairs), F.expr(label_sql(label)))
+
+
+def is_finite(value: Column) -> Column:
+    """False for null too. Spark orders NaN above infinity."""
+    return F.coalesce(F.abs(value) < float("inf"), F.lit(False))
+
+
+def is_weight(value: Column) -> Column:
+    return is_finite(value) & (value >= 0)
+
+
+def check_weights(field: Field | None, bad_rows: int) -> None:
+    if field and bad_rows:
+        raise DataError(
+            f"weight_col {quote(field.name)} is missing, negative or infinite in {pluralize(bad_rows)}. "
+            "Fill in weights of 0 or more, or drop those rows."
+        )
+
+
+def real_weight(label: Field, weight: Field | None) -> Column:
+    """Without ClassWeighter's factors, which steer training but are no part of the base rate."""
+    recorded = weight.metadata.get(CLASS_FACTORS, {}) if weight else {}
+    kind = "string" if is_text(label.type) else label.type.simpleString()
+    classes = (F.expr(f"try_cast(string(X'{name.encode().hex()}') AS {kind})") for name in recorded)
+    factors = [F.when(label.col == name, each) for name, each in zip(classes, recorded.values(), strict=True)]
+    return weight_value(weight) / F.coalesce(*factors, F.lit(1.0))
+
+
+def without_class_factors(df: DataFrame, label_col: str, weight_col: str | None) -> DataFrame:
+    table = Table.of(df)
+    label, weight = table.find(label_col, "label_col"), table.find_optional(weight_col, "weight_col")
+    if weight is None or CLASS_FACTORS not in weight.metadata:
+        return df
+    return table.restore(table.df.withColumn(weight.ref, real_weight(label, weight)))

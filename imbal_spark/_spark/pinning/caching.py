@@ -1,0 +1,62 @@
+"""A cache that is released once no DataFrame refers to it.
+
+Spark can rebuild a cache after an executor is lost, which it cannot do for a local checkpoint. But it keeps a cache
+until it is told otherwise, and the results of this package are lazy, so no call knows when the last read is over.
+"""
+
+import copy
+import logging
+import threading
+import uuid
+import weakref
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from imbal_spark._spark.nested_types import contains_type, is_spatial
+from imbal_spark._spark.table import is_connect
+
+log = logging.getLogger(__name__)
+
+
+def cached_while_used(df: DataFrame) -> DataFrame:
+    """`df` from a cache, or `df` itself where Spark cannot cache it. One Spark action fills the cache."""
+    if contains_type(df.schema, is_spatial):  # Spark's cache has no format for these
+        return df
+    # Spark shares one cache among equal plans. A condition of its own keeps this one apart from the user's, and from
+    # a later read of the same path.
+    cache = df.where(F.lit(uuid.uuid4().hex).isNotNull())
+    try:
+        cache.persist()
+    except Exception as error:  # platforms refuse with all kinds of errors, and no row has been read yet
+        log.debug("Spark keeps no cache: %s", error)
+        return df
+    rows = cache.toDF(*df.columns)
+    finalizer = weakref.finalize(_shared_with_descendants(rows), _release_in_background, cache)
+    finalizer.atexit = False
+    rows.count()
+    return rows
+
+
+def _shared_with_descendants(df: DataFrame) -> object:
+    """An object that only `df` and the DataFrames made from it refer to.
+
+    Under Connect they all hold its plan. On classic Spark they hold nothing of it but the Python object of its
+    session, so it gets a handle of its own on the same session.
+    """
+    if is_connect(df):
+        return df._plan
+    df._session = copy.copy(df.sparkSession)
+    return df.sparkSession
+
+
+def _release_in_background(cache: DataFrame) -> None:
+    """The garbage collector may interrupt a call to Spark, whose connection cannot take a second one."""
+
+    def release() -> None:
+        try:
+            cache.unpersist()
+        except Exception as error:  # the session has ended, and its caches with it
+            log.debug("Spark released no cache: %s", error)
+
+    threading.Thread(target=release, name="imbal-spark-release", daemon=True).start()

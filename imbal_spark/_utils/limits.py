@@ -1,0 +1,114 @@
+"""Every size limit, with its reason.
+
+Three kinds stand here: sizes past which input is refused, sizes that bound what the driver or a task holds, and sizes
+at which a small route gives way to a large one. Both routes give the same result, and tests lower a limit to take the
+large one, so read a limit as `limits.NAME` where it is used. Batch sizes that only tune speed stay beside their code.
+
+A "value" is one number of one row. As a double it takes 8 bytes. Memory limits are set for a driver and a Python worker
+of 1 GiB each, which is what serverless compute gives a UDF.
+"""
+
+# Input that is refused
+
+MAX_CLASSES = 10_000
+"""A column with more different values is a measurement or an id, which was named as the label by mistake."""
+
+MAX_CLASS_GROUPS = 5_000_000
+"""Pairs of a class and a stratum. The driver collects a row for each, which takes about 2 GiB for a million strata."""
+
+MAX_OUTPUT_ROWS = 10**11
+"""A sampler that is asked for more was given a wrong count. Such a job would run for days before it failed."""
+
+MAX_SEARCHED_ROWS = 5_000_000
+"""Rows that a search across classes asks about or chooses. The driver keeps a few numbers for each."""
+
+MAX_CONFUSION_CELLS = 1_000_000
+"""Different pairs of a label and a prediction. The driver collects a row for each."""
+
+MAX_MODEL_COLUMNS = 20_000
+"""Columns of a model's feature matrix. At this width a member holds only 800 rows (see `MEMBER_VALUES`)."""
+
+MAX_CSV_CELL_CHARACTERS = 1 << 24
+"""A longer cell comes from a quote that is never closed, which would otherwise take the rest of the file in."""
+
+# What a model sees
+
+MAX_CATEGORY_LEVELS = 100
+"""The commonest levels of a category. Each is a dense column of the feature matrix, so more would cost rows."""
+
+MAX_VECTOR_POSITIONS = 2048
+"""The most used positions of a sparse vector. Each is a dense column too, and a member still holds about 8,000 rows."""
+
+MEMBER_VALUES = 16_000_000
+"""The rows of one member, which one task fits: 128 MB, of which pandas and scikit-learn make several copies."""
+
+# What travels to tasks
+
+CLOSURE_VALUES = 12_000_000
+"""Feature values in a UDF's closure on classic Spark: 96 MB, which Spark broadcasts by itself."""
+
+CONNECT_CLOSURE_BYTES = 8 << 20
+"""Connect sends a closure in the plan at every action. 5 MB adds 0.25 s to each, and 50 MB exhausts a small server."""
+
+CONNECT_CLOSURE_VALUES = 1_000_000
+"""Feature values in a closure under Connect: about `CONNECT_CLOSURE_BYTES`."""
+
+POOL_HISTORY_BYTES = 64 << 20
+"""Changes that a pool keeps to rebuild lost blocks. They go in one plan, and Connect refuses a message of 128 MiB."""
+
+BROADCAST_LOOKUP_ROWS = 300_000
+"""Rows of a driver's table of longs that is broadcast for a join: a few columns stay near Spark's own 10 MB limit."""
+
+BROADCAST_PARENT_ROWS = 200_000
+"""Parent rows that are broadcast to the synthetic rows. Fewer than for a lookup, as they hold the user's columns."""
+
+# What the driver holds
+
+DRIVER_AGGREGATION_ROWS = 250_000
+"""Narrow rows that are aggregated on the driver. Collecting so few is quicker than a shuffle and Python workers."""
+
+DRIVER_SELECTION_KEYS = 4_000_000
+"""Keys near the cuts that one pass of exact selection collects. Each comes with two more longs: about 100 MB."""
+
+DRIVER_SCORES = 1_000_000
+"""Distinct scores of positives. They go to every task in a closure, so this is `CONNECT_CLOSURE_VALUES` again."""
+
+DRIVER_CURVE_POINTS = 200_000
+"""Points that are kept of a curve with more scores than that: far more than a plot shows, in about 15 MB."""
+
+DRIVER_SEARCH_ROWS = 20_000
+"""Rows that a search across classes handles on the driver, where all its passes take less than one Spark action."""
+
+DRIVER_SEARCH_OPERATIONS = 3e9
+"""Pairs times features of a search within classes that the driver runs itself, in less than a Spark action takes."""
+
+LISTED_REPEATED_HASHES = 250_000
+"""Repeated row hashes that a plan lists, within `BROADCAST_LOOKUP_ROWS`. With more, every row is shuffled."""
+
+LISTED_COPY_SETS = 300_000
+"""Sets of repeated rows that the search for copies judges one by one. That many keys can still be broadcast."""
+
+# What a task holds
+
+SEARCH_BLOCK_VALUES = 8_000_000
+"""A block of rows in a search across classes: 64 MB, beside which a task holds the queries and their float32 form."""
+
+CELL_VALUES = 2_000_000
+"""The rows of a cell in the cell join: 16 MB. A cell is sent as one message, and holds its neighbours' rows too."""
+
+CELL_ROWS = 100_000
+"""The same for narrow rows. Work within a cell grows with the square of its rows, and this keeps it to seconds."""
+
+PARTITION_ROWS = 20_000
+"""A cell with `neighbors="partition"`. Time is proportional to this size, and recall grows with it."""
+
+PARENT_BATCH_VALUES = 2_000_000
+"""Base rows and their neighbours that a task holds at a time to generate rows, as much as a cell."""
+
+CURVE_SEGMENT_ROWS = 1_000_000
+"""Scores in one segment of a curve that stays on the executors. A task builds about twenty arrays of this length."""
+
+# When to warn
+
+LONG_SEARCH_PAIRS = 1e11
+"""Pairs of rows in an exact search. A core compares about a billion a second, so this takes minutes."""
