@@ -4,7 +4,7 @@ Array code: no Spark.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,3 +73,8 @@ def keyed_uniform(keys: Ints, counters: Ints, stream: int) -> Floats:
             state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
         state ^= state >> np.uint64(31)
     return (state >> np.uint64(11)) * 2.0**-53
+
+
+def ceil_div(dividend: Any, divisor: Any) -> Any:
+    """The quotient rounded up, for integers or arrays of them, without the rounding error of floats."""
+    return (dividend + divisor - 1) // divisor
