@@ -123,6 +123,16 @@ class Table:
         return [field for field in self.fields if field.name.lower() == name.lower()]
 
 
+def check_session(spark: object, function_name: str) -> None:
+    """Raise unless `spark`, the first argument of the named function, is a classic or a Connect session."""
+    # The two kinds have no base class in common, and importing Connect's would need grpc.
+    if not any(base.__name__ == "SparkSession" for base in type(spark).__mro__):
+        raise ParameterError(
+            f"{function_name} needs a SparkSession as its first argument, not {type(spark).__name__}. "
+            "Get one with SparkSession.builder.getOrCreate()."
+        )
+
+
 def is_connect(session_or_frame: object) -> bool:
     return ".connect." in type(session_or_frame).__module__
 
