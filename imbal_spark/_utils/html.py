@@ -7,28 +7,37 @@ from imbal_spark._utils.text import cell_text, text_table
 
 
 def html_table(header: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> str:
-    def line(tag: str, cells: Sequence[object]) -> str:
-        sides = ("left" if position < left else "right" for position in range(len(cells)))
-        texts = (escape(cell_text(cell)) for cell in cells)
-        return "".join(
-            f'<{tag} style="text-align:{side}">{text}</{tag}>' for side, text in zip(sides, texts, strict=True)
-        )
+    """A table whose first `left` columns hold text, flush left. The others hold figures, flush right.
 
-    body = "".join(f"<tr>{line('td', row)}</tr>" for row in rows)
-    return f"<table><thead><tr>{line('th', header)}</tr></thead><tbody>{body}</tbody></table>"
+    A figure such as "0.81 to 0.92" stays on one line. Styles are inline, as a notebook has none of our style sheet.
+    """
+    head = _table_row("th", header, left, figure_style="text-align:right")
+    body = "".join(_table_row("td", row, left, figure_style="text-align:right;white-space:nowrap") for row in rows)
+    return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+
+
+def _table_row(tag: str, values: Sequence[object], left: int, figure_style: str) -> str:
+    cells = []
+    for position, value in enumerate(values):
+        style = "text-align:left" if position < left else figure_style
+        cells.append(f'<{tag} style="{style}">{escape(cell_text(value))}</{tag}>')
+    return f"<tr>{''.join(cells)}</tr>"
 
 
 class Tabular:
-    """Prints as a table, and shows as one in a notebook."""
+    """A result that prints as a table, and shows as one in a notebook."""
 
     def _table(self) -> tuple[Sequence[str], Iterable[Sequence[object]]]:
+        """The header and the rows."""
         raise NotImplementedError
 
     def _notes(self) -> list[str]:
+        """Paragraphs that follow the table."""
         return []
 
     def __str__(self) -> str:
         return "\n\n".join([text_table(*self._table()), *self._notes()])
 
     def _repr_html_(self) -> str:
-        return html_table(*self._table()) + "".join(f"<p>{escape(note)}</p>" for note in self._notes())
+        paragraphs = [f"<p>{escape(note)}</p>" for note in self._notes()]
+        return html_table(*self._table()) + "".join(paragraphs)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from imbal_spark._utils.html import Tabular
-from imbal_spark._utils.text import text_table
+from imbal_spark._utils.text import format_threshold, text_table
 from imbal_spark.metrics.curves import Confusion, ratio
 
 RATES = (
@@ -57,10 +57,12 @@ class OperatingPoint(Confusion, Tabular):
         return {"threshold": self.threshold if math.isfinite(self.threshold) else None, **values}
 
     def _table(self) -> tuple[Sequence[str], Iterable[Sequence[object]]]:
-        return ("threshold", repr(self.threshold)), [line for line in self.to_dict().items() if line[0] != "threshold"]
+        return ("threshold", format_threshold(self.threshold)), [
+            line for line in self.to_dict().items() if line[0] != "threshold"
+        ]
 
 
 def side_by_side(points: dict[str, OperatingPoint]) -> str:
-    values = [point.to_dict() | {"threshold": repr(point.threshold)} for point in points.values()]
+    values = [point.to_dict() | {"threshold": format_threshold(point.threshold)} for point in points.values()]
     names = dict.fromkeys(name for each in values for name in each)
     return text_table(("", *points), [(name, *(each.get(name, "") for each in values)) for name in names])

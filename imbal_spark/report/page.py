@@ -6,7 +6,7 @@ from html import escape
 from typing import Any
 
 from imbal_spark._utils.html import html_table
-from imbal_spark._utils.text import pluralize, quote
+from imbal_spark._utils.text import format_threshold, pluralize, quote
 from imbal_spark.counts import ClassCounts
 from imbal_spark.metrics.evaluation import Evaluation
 from imbal_spark.metrics.operating_point import OperatingPoint
@@ -67,8 +67,9 @@ class Report(Document):
         result, nothing = self.result, self.result.at(float("inf"))
         cases, rows = nothing.fn, nothing.fn + nothing.tn
         scale = (result.positives + result.negatives) / rows  # weights do not add evidence
-        # A threshold is some row's very score, so a rounded one could lose that row and all that tie with it.
-        action = f"Raise an alert at a score of {point.threshold!r} or more."
+        action = (
+            f'Raise an alert at a score of <span class="number">{format_threshold(point.threshold)}</span> or more.'
+        )
         action = action if point.threshold < float("inf") else "Raise no alerts."
         load = f"{_number(point.total_alerts)} alerts in {_number(rows + point.unlabelled)} rows"
         if point.unlabelled:
@@ -129,7 +130,10 @@ class Report(Document):
             ).threshold
         lines = []
         for name, point in ({"chosen": chosen} | {name: self.result.at(at) for name, at in thresholds.items()}).items():
-            line = {"": name, "threshold": repr(point.threshold) if point.threshold < float("inf") else "none"}
+            line = {
+                "": name,
+                "threshold": format_threshold(point.threshold) if point.threshold < float("inf") else "none",
+            }
             if point.unlabelled:
                 line["alerts, with unlabelled rows"] = _number(point.total_alerts)
             line |= {"alerts": _number(point.alerts), "caught": _number(point.tp), "missed": _number(point.fn)}

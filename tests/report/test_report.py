@@ -37,8 +37,13 @@ def test_the_page_is_whole_in_order_offline_and_keeps_text_as_text(result, tmp_p
 
 
 def test_the_threshold_on_the_page_gives_the_figures_beside_it(result):
-    printed = re.search(r"at a score of (\S+) or more", im.Report(result).html())[1]
-    assert result.at(float(printed)) == result.best_threshold()
+    printed = re.search(r'at a score of <span class="number">(\S+)</span> or more', im.Report(result).html())[1]
+    best = result.best_threshold()
+    assert len(printed) <= len("0.1234")
+    assert printed in str(best).split()
+    assert best.to_dict()["threshold"] == best.threshold != float(printed)
+    # Rounding down loses no alert. Here it adds at most one, as neighbouring scores differ in the fourth decimal.
+    assert result.at(float(printed)).alerts - best.alerts in (0, 1)
 
 
 def test_results_show_in_a_notebook_with_text_as_text(scored, result):
