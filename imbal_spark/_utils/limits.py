@@ -88,6 +88,12 @@ LISTED_REPEATED_HASHES = 250_000
 LISTED_COPY_SETS = 300_000
 """Sets of repeated rows that the search for copies judges one by one. That many keys can still be broadcast."""
 
+LEAK_SAMPLE_ROWS = 10_000
+"""Rows of each class on which the driver fits a small tree for every column, to find one that gives the label away."""
+
+LEAK_SAMPLE_VALUES = 4_000_000
+"""That sample in all, so that a wide table gives fewer rows: 32 MB."""
+
 # What a task holds
 
 SEARCH_BLOCK_VALUES = 8_000_000
