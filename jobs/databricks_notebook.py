@@ -15,8 +15,13 @@ dbutils.widgets.text("model_path", "", "New folder for the model")
 
 import imbal_spark as im
 
-table, label_col = dbutils.widgets.get("table"), dbutils.widgets.get("label_col")
-df = spark.read.table(table) if table else im.make_classification(spark, 20_000).withColumnRenamed("label", label_col)
+table = dbutils.widgets.get("table")
+label_col = dbutils.widgets.get("label_col")
+
+if table:
+    df = spark.read.table(table)
+else:
+    df = im.make_classification(spark, 20_000).withColumnRenamed("label", label_col)
 display(im.class_counts(df, label_col))
 
 # COMMAND ----------
@@ -57,5 +62,6 @@ displayHTML(im.Report(result, model=model, tuning=tuning).html())
 
 # COMMAND ----------
 
-if model_path := dbutils.widgets.get("model_path"):
+model_path = dbutils.widgets.get("model_path")
+if model_path:
     model.save(model_path)

@@ -24,7 +24,8 @@ def table(spark):
 def test_the_notebook_runs_cell_by_cell(spark, table, tmp_path):
     first, _, rest = (ROOT / "jobs/databricks_notebook.py").read_text().partition("\n")
     assert first == "# Databricks notebook source"
-    values, shown = {"table": table, "model_path": str(tmp_path / "model")}, []
+    values = {"table": table, "model_path": str(tmp_path / "model")}
+    shown = []
     widgets = SimpleNamespace(
         text=lambda name, default, label: values.setdefault(name, default), get=values.__getitem__
     )
@@ -59,7 +60,7 @@ def test_the_bundles_tasks_run_as_wheel_tasks_and_leave_the_session_running(spar
     }
     for task in (each["python_wheel_task"] for each in JOB["tasks"]):
         text = "\n".join(task["parameters"]).replace("{{job.run_id}}", "7").replace("${var.", "{")
-        fast = ["--method=none", "--estimator=LogisticRegression"] * text.startswith("train")
+        fast = ["--method=none", "--estimator=LogisticRegression"] if text.startswith("train") else []
         monkeypatch.setattr(sys, "argv", ["task", *text.format(**variables).split("\n"), *fast])
         assert metadata.distribution(task["package_name"]).entry_points[task["entry_point"]].load()() is None
     assert im.evaluate(spark.table("scored")).roc_auc > 0.8

@@ -1,7 +1,8 @@
-"""How a job's settings become its methods."""
+"""The settings of the methods that train and compare run, and the scikit-learn estimator that a job names."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import yaml
@@ -10,51 +11,59 @@ from sklearn.utils import all_estimators
 from imbal_spark._utils.params import TEXT, JobValues, Params, ParamType, from_settings, param
 from imbal_spark._utils.text import did_you_mean, quote
 from imbal_spark.errors import ParameterError
-from imbal_spark.models.base import Classifier
 from imbal_spark.models.easy_ensemble import EasyEnsembleClassifier
-from imbal_spark.models.names import METHODS, make_classifier
+from imbal_spark.models.names import METHODS
 
-METHOD_PARAMS = (EasyEnsembleClassifier, *(each for classes in METHODS.values() for each in classes))
+METHOD_PARAMS = (EasyEnsembleClassifier, *chain.from_iterable(METHODS.values()))
+"""The classes that declare the methods' settings. Where several declare a name, `--help` shows the first one's text."""
 
 
-def _typed(text: Any) -> Any:
-    """scikit-learn's settings have no declared kinds, so YAML's typing serves, with 1e-3 as a number too."""
+def _infer_types(text: Any) -> Any:
+    """Turn text into numbers, booleans and None, also inside dicts and lists.
+
+    scikit-learn's settings have no declared types, so YAML's own typing serves.
+    """
+    if isinstance(text, dict):
+        return {key: _infer_types(value) for key, value in text.items()}
     if not isinstance(text, str):
-        return (
-            {key: _typed(value) for key, value in text.items()} if isinstance(text, dict) else list(map(_typed, text))
-        )
-    value = None if text == "None" else yaml.safe_load(text)
+        return [_infer_types(item) for item in text]
+    if text == "None":
+        return None
+    value = yaml.safe_load(text)
+    if not isinstance(value, str):
+        return value
     try:
-        return float(value) if isinstance(value, str) else value
+        return float(value)  # YAML takes 1e-3 for text.
     except ValueError:
         return value
 
 
+_ESTIMATOR_PARAMS = ParamType("a dict", lambda value: isinstance(value, dict), parse=_infer_types)
+
+
 @dataclass(frozen=True, kw_only=True)
 class EstimatorSettings(Params):
+    """A scikit-learn classifier as text can give it: by its class name and its settings."""
+
     estimator: str | None = param(None, TEXT, "the members: a scikit-learn classifier, such as RandomForestClassifier")
-    estimator_params: Mapping[str, Any] | None = param(
-        None,
-        ParamType("a dict", lambda value: isinstance(value, dict), parse=_typed),
-        "its settings, such as {max_depth: 3}",
-    )
+    estimator_params: Mapping[str, Any] | None = param(None, _ESTIMATOR_PARAMS, "its settings, such as {max_depth: 3}")
 
     def build(self) -> Any:
+        """Return the estimator, or None if none is named."""
         if self.estimator is None:
             if self.estimator_params:
                 raise ParameterError("estimator_params needs --estimator, such as HistGradientBoostingClassifier.")
             return None
-        known = dict(all_estimators("classifier"))
-        if self.estimator not in known:
-            hint = did_you_mean(self.estimator, list(known))
+        classes = dict(all_estimators("classifier"))
+        if self.estimator not in classes:
+            hint = did_you_mean(self.estimator, list(classes))
             raise ParameterError(f"scikit-learn has no classifier {quote(self.estimator)}. {hint}")
         try:
-            return known[self.estimator](**self.estimator_params or {})
+            return classes[self.estimator](**(self.estimator_params or {}))
         except TypeError as error:
             raise ParameterError(f"{error}. Check estimator_params.") from error
 
 
-def build_classifier(method: str, values: JobValues) -> Classifier:
-    # The costs are the threshold rule's.
-    given = {name: value for name, value in values.items() if name not in ("cost_fp", "cost_fn")}
-    return make_classifier(method, given | {"estimator": from_settings(EstimatorSettings, values).build()})
+def with_estimator_built(values: JobValues) -> JobValues:
+    """Return the settings as the library takes them, with an estimator in place of its name."""
+    return values | {"estimator": from_settings(EstimatorSettings, values).build()}

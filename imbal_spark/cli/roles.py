@@ -1,4 +1,4 @@
-"""How to read a CSV file's columns so that they match those that a model was trained on."""
+"""How to read a CSV file's columns so that their types match those that a model was, or will be, trained on."""
 
 from pyspark.sql import DataFrame
 
@@ -7,22 +7,29 @@ from imbal_spark._features.encoder import FeatureEncoder
 from imbal_spark._io.csv.types import Role
 from imbal_spark._spark.table import is_text
 
-# The model itself reads a boolean from true, 1 or text alike, so such a column may keep the type that it seems to have.
-_BY_LEVEL_TYPE: dict[str | None, Role] = {"text": "text", "number": "number", "boolean": "any"}
+_ROLE_BY_LEVEL_TYPE: dict[str | None, Role] = {"text": "text", "number": "number", "boolean": "any"}
+"""For a category. A model reads a boolean from true, 1 or text alike, so that column may have any type."""
 
 
-def roles_of_features(design: FeatureEncoder) -> dict[str, Role]:
-    return {
-        feature.name: "number" if feature.kind == "number" else _BY_LEVEL_TYPE.get(feature.level_type, "any")
-        for feature in design.inputs
-    }
+def roles_of_features(encoder: FeatureEncoder) -> dict[str, Role]:
+    """Return the roles that read each feature of a model as it was in training."""
+    roles: dict[str, Role] = {}
+    for feature in encoder.inputs:
+        if feature.kind == "number":
+            roles[feature.name] = "number"
+        else:
+            roles[feature.name] = _ROLE_BY_LEVEL_TYPE.get(feature.level_type, "any")
+    return roles
 
 
 def roles_like(df: DataFrame) -> dict[str, Role]:
+    """Return the roles that read each column as it is in `df`."""
     roles: dict[str, Role] = {}
     for field in df.schema.fields:
         if is_text(field.dataType):
             roles[field.name] = "text"
+        elif kind_of(field.dataType) == "number":
+            roles[field.name] = "number"
         else:
-            roles[field.name] = "number" if kind_of(field.dataType) == "number" else "any"
+            roles[field.name] = "any"
     return roles

@@ -1,15 +1,10 @@
-"""The Spark session of a job, its progress, and its failures as one message."""
+"""The Spark session that a job runs in, its signs of life, and its failures as one message."""
 
 import logging
-import os
-import re
-import shutil
-import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from pathlib import Path
 
 from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
@@ -18,16 +13,20 @@ from imbal_spark._spark.failures import SPARK_ERRORS, root_cause, translate_erro
 from imbal_spark._spark.pinning.scratch_folders import scratch
 from imbal_spark._spark.table import is_connect
 from imbal_spark._utils.params import FLAG, TEXT, Params, param
-from imbal_spark.cli.logs import on_databricks, showing_progress, under_spark_submit
-from imbal_spark.errors import ImbalSparkError, MissingSparkError, StorageError
+from imbal_spark.cli.launch import start_spark
+from imbal_spark.cli.logs import on_databricks, showing_progress
+from imbal_spark.errors import ImbalSparkError, StorageError
 
 log = logging.getLogger(__name__)
 
 _HEARTBEAT_SECONDS = 10
+"""Often enough that a long step is not taken for a hang, and seldom enough that the log stays readable."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunSettings(Params):
+    """The settings that every job has."""
+
     master: str | None = param(None, TEXT, "where Spark runs, such as local[4] or sc://host; not under spark-submit")
     scratch: str | None = param(None, TEXT, "a folder for temporary copies, instead of the executors' memory")
     json: bool = param(False, FLAG, "print the result as JSON")
@@ -35,120 +34,76 @@ class RunSettings(Params):
 
 
 @contextmanager
-def running(settings: RunSettings, uses_tables: bool) -> Iterator[SparkSession]:
-    """The active session, or a new one that is stopped afterwards."""
-    with showing_progress(settings.verbose), ExitStack() as stack:
-        try:
-            if (spark := _existing()) is None:
-                spark = _start(settings, uses_tables)
-                stack.callback(spark.stop)
-            with (
-                _heartbeat(spark),
-                translate_errors(),
-                scratch(settings.scratch) if settings.scratch else nullcontext(),
-            ):
-                yield spark
-        except SPARK_ERRORS as error:
-            if settings.verbose:
-                raise
-            raise ImbalSparkError(f"Spark failed: {root_cause(error)} Add --verbose for the details.") from error
-        except OSError as error:
-            if settings.verbose:
-                raise
-            raise StorageError(f"{root_cause(error)} Check that path, or add --verbose for the details.") from error
+def job_session(settings: RunSettings, *, uses_tables: bool) -> Iterator[SparkSession]:
+    """Yield the active session, or a new one that is stopped afterwards. Inside the block, progress is printed."""
+    with (
+        showing_progress(verbose=settings.verbose),
+        nullcontext() if settings.verbose else _failures_as_one_message(),
+        _existing_or_new_session(settings, uses_tables=uses_tables) as spark,
+        _heartbeat(spark),
+        translate_errors(),
+        scratch(settings.scratch) if settings.scratch else nullcontext(),
+    ):
+        yield spark
 
 
-def _existing() -> SparkSession | None:
-    """A session that is not this job's to set up or stop."""
+@contextmanager
+def _failures_as_one_message() -> Iterator[None]:
+    try:
+        yield
+    except SPARK_ERRORS as error:
+        raise ImbalSparkError(f"Spark failed: {root_cause(error)} Add --verbose for the details.") from error
+    except OSError as error:
+        raise StorageError(f"{root_cause(error)} Check that path, or add --verbose for the details.") from error
+
+
+@contextmanager
+def _existing_or_new_session(settings: RunSettings, *, uses_tables: bool) -> Iterator[SparkSession]:
+    existing = _existing_session()
+    if existing is not None:
+        yield existing
+        return
+    spark = start_spark(settings.master, verbose=settings.verbose, uses_tables=uses_tables)
+    try:
+        yield spark
+    finally:
+        spark.stop()
+
+
+def _existing_session() -> SparkSession | None:
+    """Return a session that is not this job's to set up or stop, if there is one."""
     if on_databricks():
         return SparkSession.builder.getOrCreate()
     try:
-        return SparkSession.active()  # this thread's, or else the process's
+        return SparkSession.active()  # This thread's, or else the process's.
     except PySparkRuntimeError:
         return None
 
 
-def _start(settings: RunSettings, uses_tables: bool) -> SparkSession:
-    builder = SparkSession.builder
-    if settings.master and settings.master.startswith("sc://"):
-        return builder.remote(settings.master).getOrCreate()
-    if "SPARK_REMOTE" in os.environ:
-        return builder.getOrCreate()
-
-    from pyspark import SparkConf, SparkContext  # a client for Connect alone has neither
-
-    if not under_spark_submit():
-        _check_java()
-        # Workers would otherwise run the first python3 on the PATH, which may lack this package.
-        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-        # This is classic Spark's own default. With SPARK_CONNECT_MODE=1 it would be one core.
-        os.environ.setdefault("MASTER", "local[*]")
-        builder = builder.config(map={**_launch_options(settings)})
-    else:
-        SparkContext._ensure_initialized()  # so that SparkConf shows what spark-submit was given
-    if not settings.verbose and not SparkConf().contains("spark.log.level"):
-        builder = builder.config("spark.log.level", "OFF")
-    if uses_tables and not SparkConf().contains("spark.sql.catalogImplementation"):
-        builder = builder.enableHiveSupport()  # Spark's default catalog is forgotten when the job ends
-    log.info("Starting Spark")
-    spark = builder.getOrCreate()
-    # With SPARK_CONNECT_MODE=1 the session is a client, and the context belongs to the server that it has started.
-    context = SparkContext._active_spark_context
-    if context is None:
-        return spark
-    given = context.getConf()
-    defaults = {"spark.sql.execution.arrow.pyspark.enabled": "true"}
-    if re.fullmatch(r"local(\[.*\])?", str(context.master)):
-        defaults["spark.sql.shuffle.partitions"] = str(4 * context.defaultParallelism)
-    for key, value in defaults.items():
-        if not given.contains(key):
-            spark.conf.set(key, value)
-    return spark
-
-
-def _launch_options(settings: RunSettings) -> dict[str, str]:
-    """For a JVM that this process starts. Under spark-submit all of this is the user's to set."""
-    options = {"spark.app.name": "imbal-spark", "spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
-    if settings.master:
-        options["spark.master"] = settings.master
-    if hasattr(os, "sysconf") and "SPARK_DRIVER_MEMORY" not in os.environ:
-        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        with suppress(OSError, ValueError):  # a container may be allowed less than its host has
-            memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-        options["spark.driver.memory"] = f"{max(1024, memory // 3 >> 20)}m"
-    if not settings.verbose:
-        quiet = Path(__file__).with_name("log4j2.properties").as_uri()
-        options["spark.driver.extraJavaOptions"] = f"-Dlog4j2.configurationFile={quiet}"
-    return options
-
-
-def _check_java() -> None:
-    home = os.environ.get("JAVA_HOME")
-    if not shutil.which("java", path=os.path.join(home, "bin") if home else None):
-        raise MissingSparkError(
-            f"Spark needs Java, and there is none {f'in JAVA_HOME ({home})' if home else 'on the PATH'}. "
-            "Install Java 17 and set JAVA_HOME; in a checkout, scripts/setup.sh does that."
-        )
-
-
 @contextmanager
 def _heartbeat(spark: SparkSession) -> Iterator[None]:
-    """Say now and then how far Spark has got."""
-    done = threading.Event()
+    """Say now and then how far Spark has got, from a thread that ends with the block."""
+    is_done = threading.Event()
 
-    def beat() -> None:
-        while not done.wait(_HEARTBEAT_SECONDS):
-            stages = []
-            if not is_connect(spark):
-                tracker = spark.sparkContext.statusTracker()
-                stages = [stage for stage in map(tracker.getStageInfo, tracker.getActiveStageIds()) if stage]
-            finished, tasks = sum(stage.numCompletedTasks for stage in stages), sum(stage.numTasks for stage in stages)
-            log.info("  still working%s", f": {finished} of {tasks} tasks in this stage are done" if tasks else "")
+    def log_until_done() -> None:
+        while not is_done.wait(_HEARTBEAT_SECONDS):
+            log.info("  still working%s", _describe_running_tasks(spark))
 
-    thread = threading.Thread(target=beat, daemon=True)
+    thread = threading.Thread(target=log_until_done, daemon=True)
     thread.start()
     try:
         yield
     finally:
-        done.set()
+        is_done.set()
         thread.join()
+
+
+def _describe_running_tasks(spark: SparkSession) -> str:
+    """Return the end of a heartbeat's message. It is empty between stages, and Connect has no status tracker."""
+    if is_connect(spark):
+        return ""
+    tracker = spark.sparkContext.statusTracker()
+    stages = [stage for stage in map(tracker.getStageInfo, tracker.getActiveStageIds()) if stage]
+    n_tasks = sum(stage.numTasks for stage in stages)
+    n_completed = sum(stage.numCompletedTasks for stage in stages)
+    return f": {n_completed} of {n_tasks} tasks in this stage are done" if n_tasks else ""

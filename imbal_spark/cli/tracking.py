@@ -1,4 +1,4 @@
-"""Logging a training run to MLflow."""
+"""Logging a training run to MLflow, which is optional and is imported only if an experiment is named."""
 
 import os
 import tempfile
@@ -12,73 +12,87 @@ from imbal_spark._utils.params import TEXT, Params, is_number, param
 from imbal_spark._utils.text import to_json
 from imbal_spark.errors import ParameterError, StorageError
 
-_PARAMETER_CHARACTERS = 250
+_MAX_PARAMETER_CHARACTERS = 250
+"""Older MLflow servers refuse a longer parameter value. The whole value is in metrics.json."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrackingSettings(Params):
+    """Where a training run is logged, if anywhere."""
+
     mlflow_experiment: str | None = param(None, TEXT, "log the run to this MLflow experiment, at MLFLOW_TRACKING_URI")
 
-    def open(self) -> "Tracker | None":
-        """Fails now rather than after the training."""
+    def open_tracker(self) -> "Tracker | None":
+        """Find or create the experiment, so that a wrong address fails now rather than after the training."""
         if self.mlflow_experiment is None:
             return None
         try:
             from mlflow import MlflowClient
         except ImportError:
             raise ParameterError("--mlflow-experiment needs the package mlflow. Install it.") from None
-        with _reaching("Check MLFLOW_TRACKING_URI and --mlflow-experiment."):
+        with _translate_mlflow_errors(remedy="Check MLFLOW_TRACKING_URI and --mlflow-experiment."):
             client = MlflowClient()
-            found = client.get_experiment_by_name(self.mlflow_experiment)
-            if found and found.lifecycle_stage != "active":
+            experiment = client.get_experiment_by_name(self.mlflow_experiment)
+            if not experiment:
+                return Tracker(client, client.create_experiment(self.mlflow_experiment))
+            if experiment.lifecycle_stage != "active":
                 raise ValueError("the experiment is deleted")
-            return Tracker(client, found.experiment_id if found else client.create_experiment(self.mlflow_experiment))
+            return Tracker(client, experiment.experiment_id)
 
 
 @dataclass(frozen=True)
 class Tracker:
+    """An MLflow experiment that is known to be reachable."""
+
     client: Any
-    experiment: str
+    experiment_id: str
 
-    def log(self, data: Mapping[str, Any], report: str, output: str) -> str:
-        """Log what `train` found, and return the run's id. The model is copied if this machine can open it."""
-        from mlflow.entities import Metric, Param
-
-        settings = data["model"]["settings"] | data["rule"] | {"method": data["method"]}
-        figures = dict(data) | {
-            f"{part}_{name}": each for part in ("validation", "test") for name, each in data[part].items()
-        }
-        with _reaching(f"The model and its report are at {output}."), tempfile.TemporaryDirectory() as folder:
-            info = self.client.create_run(self.experiment, tags={"imbal_spark.output": output}).info
+    def log_run(self, data: Mapping[str, Any], report: str, output: str) -> str:
+        """Log a `TrainingResult.to_dict()` and its HTML report, which were written to `output`. Return the run's id."""
+        with _translate_mlflow_errors(remedy=f"The model and its report are at {output}."):
+            run_info = self.client.create_run(self.experiment_id, tags={"imbal_spark.output": output}).info
             status = "FAILED"
             try:
-                self.client.log_batch(
-                    info.run_id,
-                    [
-                        Metric(name, each, info.start_time, 0)
-                        for name, each in figures.items()
-                        if is_number(each) and name != "pos_label"
-                    ],
-                    [
-                        Param(name, str(each)[:_PARAMETER_CHARACTERS])
-                        for name, each in settings.items()
-                        if each not in (None, [])
-                    ],
-                )
-                Path(folder, "metrics.json").write_text(to_json(data), encoding="utf-8")
-                Path(folder, "report.html").write_text(report, encoding="utf-8")
-                self.client.log_artifacts(info.run_id, folder)
-                if os.path.isdir(f"{output}/model"):
-                    self.client.log_artifacts(info.run_id, f"{output}/model", "model")
+                self._log_metrics_and_parameters(run_info, data)
+                self._log_files(run_info.run_id, data, report, output)
                 status = "FINISHED"
             finally:
-                self.client.set_terminated(info.run_id, status)
-        return info.run_id
+                self.client.set_terminated(run_info.run_id, status)
+        return run_info.run_id
+
+    def _log_metrics_and_parameters(self, run_info: Any, data: Mapping[str, Any]) -> None:
+        from mlflow.entities import Metric, Param
+
+        figures = dict(data)
+        for part in ("validation", "test"):
+            figures |= {f"{part}_{name}": value for name, value in data[part].items()}
+        metrics = [
+            Metric(name, value, timestamp=run_info.start_time, step=0)
+            for name, value in figures.items()
+            if is_number(value) and name != "pos_label"
+        ]
+        settings = data["model"]["settings"] | data["rule"] | {"method": data["method"]}
+        parameters = [
+            Param(name, str(value)[:_MAX_PARAMETER_CHARACTERS])
+            for name, value in settings.items()
+            if value not in (None, [])
+        ]
+        self.client.log_batch(run_info.run_id, metrics, parameters)
+
+    def _log_files(self, run_id: str, data: Mapping[str, Any], report: str, output: str) -> None:
+        """`output` may be on a file system that only Spark reaches. The model is copied if Python can open it."""
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "metrics.json").write_text(to_json(data), encoding="utf-8")
+            Path(folder, "report.html").write_text(report, encoding="utf-8")
+            self.client.log_artifacts(run_id, folder)
+        if os.path.isdir(f"{output}/model"):
+            self.client.log_artifacts(run_id, f"{output}/model", "model")
 
 
 @contextmanager
-def _reaching(remedy: str) -> Iterator[None]:
+def _translate_mlflow_errors(remedy: str) -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # each of MLflow's stores has errors of its own
-        raise StorageError(f"Cannot log to MLflow: {str(error).partition(chr(10))[0].rstrip('.')}. {remedy}") from error
+    except Exception as error:  # Each of MLflow's stores has errors of its own.
+        first_line = str(error).partition("\n")[0].rstrip(".")
+        raise StorageError(f"Cannot log to MLflow: {first_line}. {remedy}") from error

@@ -1,6 +1,11 @@
-"""The three sets of rows of a training job: one to fit, one to pick the threshold, and one to report on."""
+"""The three parts of the rows that `train` uses: one to fit on, one to pick the threshold, and one to report on.
+
+The split is at random, by groups or by time. No row of one part is a copy of a row of another, since a model would be
+rewarded for having memorised it. The test rows may also come from an input of their own.
+"""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -21,26 +26,37 @@ from imbal_spark.split import add_period_column
 log = logging.getLogger(__name__)
 
 _PART = f"{INTERNAL}split"
-_NAMES = ("training", "validation", "test")
-# A test input repeats the training rows if under a quarter as many of its minority rows are new as should be. With
-# ten expected, chance does that once in several hundred times.
-_LEAST_SHARE_OF_NEW_ROWS = 0.25
-_LEAST_EXPECTED_NEW_ROWS = 10
+_PART_NAMES = ("training", "validation", "test")
+"""In the order of the numbers in the column `_PART`."""
+
+_MAX_SHARE_OF_COPIES = 0.5
+"""A test input that is mostly copies of training rows is the wrong input. With fewer, only the copies are left out."""
+
+_MIN_SHARE_OF_NEW_ROWS = 0.25
+"""A test input repeats the training rows if it has under this share of the new minority rows that it should have."""
+
+_MIN_EXPECTED_NEW_ROWS = 10
+"""With fewer, that share tells nothing. With ten expected, chance falls below it once in several hundred times."""
 
 
 @dataclass(frozen=True)
 class Split:
-    """`parts` and `counts` are by name: training, validation and test. `training` is that part, ready for a fit."""
+    """The rows in their three parts."""
 
     parts: dict[str, DataFrame]
+    """By name: "training", "validation" and "test"."""
     counts: dict[str, ClassCounts]
+    """The classes of each part, by the same names."""
     training: CheckedRows
+    """The training part, ready for a fit."""
     held_out: DataFrame
-    """The rows of the input that are not for training."""
+    """The rows of the input that are not for training. The rows of a separate test input are not among them."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class SplitSettings(Params):
+    """How the rows are split. `test_input` is the name that messages give to separate test rows."""
+
     test_input: str | None = param(None, TEXT, "rows to report on, instead of a share of the input")
     test_size: float = param(0.2, SHARE, "the share of the input to report on")
     validation_size: float = param(0.2, SHARE, "the share of the input that picks the threshold")
@@ -48,76 +64,104 @@ class SplitSettings(Params):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self._shares()[0] <= 0:
+        training_share = self._shares()[0]
+        if training_share <= 0:
             raise ParameterError("test_size and validation_size leave no rows to train on. Lower them.")
 
     def split(self, rows: CheckedRows, test: DataFrame | None, seed: int, detect_copies: bool) -> Split:
-        """No row of one part is a copy of a row of another."""
+        """Split `rows`. `test` holds the rows of `test_input`, and is None if there is none."""
         log.info("Splitting the rows")
-        others = [] if test is None else [pin(test)]
-        if others:
-            self._check_labels(rows, class_counts(others[0], rows.label.name))
+        if test is not None:
+            test = pin(test)
+            self._check_test_labels(test, rows)
         if detect_copies:
-            identity = rows.identity()
-            rows = replace(rows, copies=find_copies([rows.usable_df, *others], identity))
-            others = [self._without_training_rows(each, rows, identity) for each in others]
-        # Every later pass would otherwise hash each row again to find its copies.
-        dealt = pin(self._add_parts(rows, seed), always=rows.copies is not None)
-        own_parts = [dealt.where(F.col(_PART) == number).drop(_PART) for number in range(len(self._shares()))]
-        parts = dict(zip(_NAMES, own_parts + others, strict=True))
+            rows, test = self._find_copies(rows, test)
+
+        # Without a cache, every later pass would hash each row again to find its copies.
+        assigned = pin(self._add_part_column(rows, seed), always=rows.copies is not None)
+        frames = [assigned.where(F.col(_PART) == number).drop(_PART) for number in range(len(self._shares()))]
+        if test is not None:
+            frames.append(test)
+        parts = dict(zip(_PART_NAMES, frames, strict=True))
+
         counts = {name: class_counts(part, rows.label.name) for name, part in parts.items()}
-        _check_parts(counts, rows)
-        return Split(parts, counts, rows.part(parts["training"]), dealt.where(F.col(_PART) > 0).drop(_PART))
+        _check_every_part_has_every_class(counts, rows)
+        held_out = assigned.where(F.col(_PART) > 0).drop(_PART)
+        return Split(parts, counts, rows.part(parts["training"]), held_out)
 
     def _shares(self) -> list[Fraction]:
-        held_out = [self.validation_size] if self.test_input else [self.validation_size, self.test_size]
-        shares = [as_fraction(share) for share in held_out]
-        return [1 - sum(shares, Fraction(0)), *shares]
+        """Return the share of the input that each part gets. With a test input, the input has only two parts."""
+        held_out_shares = [as_fraction(self.validation_size)]
+        if not self.test_input:
+            held_out_shares.append(as_fraction(self.test_size))
+        return [Fraction(1) - sum(held_out_shares), *held_out_shares]
 
-    def _add_parts(self, rows: CheckedRows, seed: int) -> DataFrame:
+    def _add_part_column(self, rows: CheckedRows, seed: int) -> DataFrame:
         if self.time_col is None:
             return rows.add_parts(rows.df, _PART, self._shares(), seed)
         if rows.group_col is not None:
             raise ParameterError("time_col alone decides a split by time. Leave out group_col, or time_col.")
-        dealt = add_period_column(rows.df, rows.label.name, self._shares(), part_col=_PART, time_col=self.time_col)
-        return rows.copies.keep_in_one_part(dealt, _PART, seed=None) if rows.copies else dealt
+        by_time = add_period_column(rows.df, rows.label.name, self._shares(), part_col=_PART, time_col=self.time_col)
+        if rows.copies:
+            return rows.copies.keep_in_one_part(by_time, _PART, seed=None)
+        return by_time
 
-    def _check_labels(self, rows: CheckedRows, test_counts: ClassCounts) -> None:
-        if not test_counts.counts.keys() <= rows.training_counts.counts.keys():
+    def _check_test_labels(self, test: DataFrame, rows: CheckedRows) -> None:
+        test_classes = class_counts(test, rows.label.name).counts.keys()
+        if not test_classes <= rows.training_counts.counts.keys():
             raise DataError(f"The labels of {self.test_input} are not those of the input. Spell and type them alike.")
 
+    def _find_copies(self, rows: CheckedRows, test: DataFrame | None) -> tuple[CheckedRows, DataFrame | None]:
+        """Return `rows` with their copies known, and `test` without its copies of them."""
+        identity = rows.identity()
+        if test is None:
+            return replace(rows, copies=find_copies([rows.usable_df], identity)), None
+        rows = replace(rows, copies=find_copies([rows.usable_df, test], identity))
+        return rows, self._without_training_rows(test, rows, identity)
+
     def _without_training_rows(self, test: DataFrame, rows: CheckedRows, identity: RowIdentity) -> DataFrame:
-        kept = rows.copies.without_copies_of(test, rows.df) if rows.copies else test
-        total = test.count() if rows.copies else 0
-        left_out = total - kept.count() if rows.copies else 0
-        if 2 * left_out > total or _has_too_few_new_rows(test, rows.df, identity):
+        kept = test
+        n_copies = 0
+        is_mostly_copies = False
+        if rows.copies:
+            kept = rows.copies.without_copies_of(test, rows.df)
+            n_test_rows = test.count()
+            n_copies = n_test_rows - kept.count()
+            is_mostly_copies = n_copies > _MAX_SHARE_OF_COPIES * n_test_rows
+
+        if is_mostly_copies or _has_too_few_new_rows(test, rows.df, identity):
             raise DataError(
                 f"The test input {self.test_input} repeats the training rows, so its figures would be too good. Give "
-                "rows that the input does not have, or leave out --test-input."
+                "rows that the input does not have, or leave out test_input."
             )
-        if left_out:
-            log.warning("Leaving out %s of the test input that the training input has too", pluralize(left_out))
+        if n_copies:
+            log.warning("Leaving out %s of the test input that the training input has too", pluralize(n_copies))
         return kept
 
 
 def _has_too_few_new_rows(test: DataFrame, training: DataFrame, identity: RowIdentity) -> bool:
-    """This also sees repeats in a table of a few categories, where no single row can be called a copy.
+    """Whether far fewer minority rows of `test` are new than a fresh sample would have. One Spark action.
 
-    A fresh row is new about as often as a training row stands alone (Good, 1953).
+    This also sees repeats in a table of a few categories, where no single row can be called a copy. It rests on the
+    Good-Turing estimate: a fresh row is new about as often as a training row stands alone (Good, 1953).
     """
-    known, tested = (
-        identity.keys([df]).where("is_minority").groupBy("key").agg(F.count("*").alias(name))
-        for df, name in ((training, "known"), (test, "tested"))
+
+    def count_minority_rows_by_key(df: DataFrame, name: str) -> DataFrame:
+        return identity.keys([df]).where("is_minority").groupBy("key").agg(F.count("*").alias(name))
+
+    known = count_minority_rows_by_key(training, "known")
+    tested = count_minority_rows_by_key(test, "tested")
+    totals = known.join(tested, "key", "full").selectExpr(
+        "sum(tested) * count_if(known = 1) / sum(known) AS expected_new",
+        "sum(IF(known IS NULL, tested, 0)) AS found_new",
     )
-    expected, new = (
-        known.join(tested, "key", "full")
-        .selectExpr("sum(tested) * count_if(known = 1) / sum(known)", "sum(IF(known IS NULL, tested, 0))")
-        .collect()[0]
-    )
-    return (expected or 0) >= _LEAST_EXPECTED_NEW_ROWS and new < _LEAST_SHARE_OF_NEW_ROWS * expected
+    expected_new, found_new = totals.collect()[0]
+    if expected_new is None or expected_new < _MIN_EXPECTED_NEW_ROWS:
+        return False
+    return found_new < _MIN_SHARE_OF_NEW_ROWS * expected_new
 
 
-def _check_parts(counts: dict[str, ClassCounts], rows: CheckedRows) -> None:
+def _check_every_part_has_every_class(counts: Mapping[str, ClassCounts], rows: CheckedRows) -> None:
     for name, part in counts.items():
         missing = [label for label in rows.training_counts.counts if label not in part.counts]
         if missing:

@@ -7,7 +7,7 @@ from imbal_spark.cli.main import main
 
 @pytest.fixture
 def job(spark, capsys):
-    """Runs a job in the shared session, and returns what --json prints."""
+    """Runs a job in the shared session, and returns what --json prints. `job.log` is then its standard error."""
 
     def run(*arguments):
         assert main([*map(str, arguments), "--json"]) is None
@@ -37,6 +37,7 @@ def failure(spark, capsys):
 
 @pytest.fixture(scope="session")
 def source(spark, tmp_path_factory):
+    """A Parquet folder of 100 rows, 20 of them "yes". "wild" has one infinity, and "holed" one null."""
     path = tmp_path_factory.mktemp("source") / "rows.parquet"
     columns = ["id", "sin(id) AS x", "IF(id = 3, double('inf'), 0) AS wild", "nullif(id, 5) / 100 AS holed"]
     columns += ["IF(id < 20, 'yes', 'no') AS label", "1 - id / 100 AS probability", "'same' AS one"]

@@ -1,5 +1,6 @@
 import argparse
 import json
+import logging
 import os
 import re
 import socket
@@ -14,9 +15,12 @@ import pytest
 import yaml
 
 from imbal_spark._io.data_output import DataOutput
-from imbal_spark.cli import config
+from imbal_spark.cli import config, session
 from imbal_spark.cli.jobs import JOBS
+from imbal_spark.cli.jobs.compare import ComparisonLogFilter
+from imbal_spark.cli.logs import showing_only, showing_progress
 from imbal_spark.cli.main import main
+from imbal_spark.workflows import cross_validation, held_out
 
 ROOT = Path(__file__).parents[2]
 
@@ -66,11 +70,28 @@ def test_flags_override_the_config_file_and_set_overrides_both(job, source, tmp_
 
 @pytest.mark.parametrize("name", JOBS)
 def test_the_example_config_is_valid_and_names_every_setting(name):
-    job, text = import_module(f"imbal_spark.cli.jobs.{name}"), (ROOT / f"conf/{name}.yaml").read_text()
-    fields = config.declared(job.PARAMS)
-    assert set(re.findall(r"^(?:# )?(\w+):", text, re.MULTILINE)) == fields.keys()
+    job = import_module(f"imbal_spark.cli.jobs.{name}")
+    text = (ROOT / f"conf/{name}.yaml").read_text()
+    declarations = config.declarations_by_name(job.PARAMS)
+    assert set(re.findall(r"^(?:# )?(\w+):", text, re.MULTILINE)) == declarations.keys()
     given = yaml.load(text, yaml.BaseLoader)
-    assert callable(job.prepare({key: fields[key].metadata["type"].read(key, value) for key, value in given.items()}))
+    values = {key: declarations[key][0].metadata["type"].read(key, value) for key, value in given.items()}
+    assert callable(job.prepare(values))
+
+
+def test_a_comparison_logs_each_fit_but_not_its_steps_and_each_note_once(capsys):
+    with showing_progress(verbose=False):
+        with showing_only(ComparisonLogFilter()):
+            for fold in (1, 2):
+                cross_validation.log.info("Fold %d", fold)
+                logging.getLogger("imbal_spark._features.choice").info("Features: %s", "x")
+                held_out.log.info("a step")
+                held_out.log.warning("%d odd rows", fold)
+                session.log.info("still working")
+        held_out.log.info("a later step")
+    messages = [line.partition("] ")[2] for line in capsys.readouterr().err.splitlines()]
+    first_fold = ["Fold 1", "Features: x", "note: 1 odd rows", "still working"]
+    assert messages == [*first_fold, "Fold 2", "still working", "a later step"]
 
 
 @pytest.mark.parametrize(
@@ -108,7 +129,8 @@ def test_an_empty_or_damaged_table_is_refused(failure, tmp_path):
 
 
 def test_a_setting_is_read_as_the_method_that_takes_it_declares_it():
-    parser, classes = argparse.ArgumentParser(), import_module("imbal_spark.cli.jobs.resample").PARAMS
+    parser = argparse.ArgumentParser()
+    classes = import_module("imbal_spark.cli.jobs.resample").PARAMS
     config.add_arguments(parser, classes)
     for text, value in (("[a, b]", ("a", "b")), ("0.5", 0.5), ("all", "all")):
         values = config.read_values(parser.parse_args(["--sampling-strategy", text]), classes)

@@ -30,12 +30,12 @@ def test_from_a_table_to_a_report_and_scores_for_rows_without_a_label(job, payme
 
     latest = pd.read_parquet(payments).query("time >= 1600")
     latest.drop(columns="label").to_csv(tmp_path / "new.csv", index=False)
-    said = job(
+    printed = job(
         "score", "--input", tmp_path / "new.csv", "--model", tmp_path / "run/model", "--output", tmp_path / "out"
     )
     scored = pd.read_parquet(tmp_path / "out").merge(latest[["time", "label"]])
     alerts = scored.prediction == "yes"
-    assert said["alerts"] == alerts.sum() == result["test"]["alerts"]
+    assert printed["alerts"] == alerts.sum() == result["test"]["alerts"]
     assert result["test"]["cost"] == 2 * alerts.sum() + scored.amount[~alerts & (scored.label == "yes")].sum()
 
 
@@ -76,11 +76,8 @@ def test_a_run_is_logged_to_mlflow(job, spark, payments, tmp_path, monkeypatch):
     client.create_experiment("fraud", artifact_location=str(tmp_path / "artifacts"))
     result = job("train", "--input", payments, "--output", tmp_path / "run", "--mlflow-experiment", "fraud", *FAST)
     run = client.get_run(result["mlflow_run_id"])
-    assert (run.info.status, run.data.params["method"], run.data.params["n_estimators"]) == (
-        "FINISHED",
-        "self-paced",
-        "3",
-    )
+    assert run.info.status == "FINISHED"
+    assert (run.data.params["method"], run.data.params["n_estimators"]) == ("self-paced", "3")
     assert (run.data.metrics["roc_auc"], run.data.metrics["test_f1"]) == (result["roc_auc"], result["test"]["f1"])
     assert {each.path for each in client.list_artifacts(run.info.run_id)} == {"metrics.json", "model", "report.html"}
     assert im.load_model(spark, f"{run.info.artifact_uri}/model").threshold == result["threshold"]
@@ -95,6 +92,10 @@ def test_compare_leaves_a_verdict_and_a_chart(job, failure, payments, tmp_path):
     assert list(result["methods"]) == ["none", "easy-ensemble"]
     assert result["roc_auc"] == result["methods"][result["best"]]["roc_auc"]["mean"] > 0.8
     assert (tmp_path / "out/report.html").read_text().count("<circle") == 12
+
+    messages = [line.partition("] ")[2] for line in job.log.splitlines() if "still working" not in line]
+    fits = [f"Fold {fold} of 3: {method}" for fold in (1, 2, 3) for method in ("none", "easy-ensemble")]
+    assert messages == [f"Reading {payments}", 'Features: "x"', *fits]
 
 
 def test_a_column_that_gives_the_label_away_stops_training_unless_it_is_trusted(job, failure, payments, tmp_path):
@@ -117,11 +118,11 @@ def test_a_few_odd_cells_change_no_other_score_and_a_broken_feed_is_refused(job,
     odd.to_csv(tmp_path / "odd.csv", index=False)
     scores = []
     for name in ("in.csv", "odd.json", "odd.csv"):
-        said = job(*command, tmp_path / name)
+        printed = job(*command, tmp_path / name)
         scores.append(pd.read_parquet(tmp_path / "out").sort_values("time").probability[2:].tolist())
     assert scores[0] == scores[1] == scores[2]
     assert len(set(scores[0])) > 1
-    assert said["infinite"] == {"amount": 1}
+    assert printed["infinite"] == {"amount": 1}
     rows.assign(amount=None).to_csv(tmp_path / "broken.csv", index=False)
     assert '"amount" is empty' in failure(*command, tmp_path / "broken.csv")
     assert job(*command, tmp_path / "broken.csv", "--check-feed", "false")["rows"] == 2000

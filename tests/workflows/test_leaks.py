@@ -4,6 +4,7 @@ import pytest
 
 import imbal_spark as im
 from imbal_spark._features.encoder import FeatureEncoder
+from imbal_spark._utils import limits
 from imbal_spark.workflows import leaks
 
 
@@ -11,7 +12,7 @@ from imbal_spark.workflows import leaks
 def test_columns_that_tell_the_label_alone_are_named_and_a_strong_one_is_not(
     stored, monkeypatch, sample_rows, label_of_cases
 ):
-    monkeypatch.setattr(leaks, "_SAMPLE_ROWS", sample_rows)
+    monkeypatch.setattr(limits, "LEAK_SAMPLE_ROWS", sample_rows)
     random = np.random.default_rng(0)
     is_case = np.arange(8000) % 20 == 0
     noise = random.normal(size=8000)

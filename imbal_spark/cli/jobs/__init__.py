@@ -1,6 +1,9 @@
-"""The jobs. Each module has `PARAMS`, the classes that declare its settings, and `prepare(values)`.
+"""The jobs, one module each. A job reads its input, calls the library, and writes the result.
 
-`prepare` checks all that it can without Spark, and returns the function that does the work.
+Each module has `PARAMS`, the classes that declare its settings, and `prepare(values)`. That function checks all that
+it can before Spark starts, and returns the function that runs the job in a session.
+
+To add a job, add its module here, its line to `JOBS`, its example to conf/ and its launcher to jobs/.
 """
 
 from collections.abc import Callable
@@ -19,13 +22,17 @@ JOBS = {
     "compare": "cross-validate methods beside no resampling, and say which is best",
     "demo": "run the whole flow on generated data",
 }
+"""Each job's name, which is also that of its module, and its line in `--help`."""
 
 
 @dataclass(frozen=True)
-class Result:
+class JobResult:
+    """What a job prints when it has finished."""
+
     summary: str
+    """The text for a person."""
     data: dict[str, Any]
-    """What `--json` prints."""
+    """What `--json` prints instead."""
 
 
-Work = Callable[["SparkSession"], Result]
+PreparedJob = Callable[["SparkSession"], JobResult]

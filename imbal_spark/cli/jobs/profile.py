@@ -1,4 +1,7 @@
-"""The profile job."""
+"""The profile job: count the classes, and list the columns with their types and missing values."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from pyspark.sql import SparkSession
 from pyspark.sql import types as T
@@ -8,43 +11,65 @@ from imbal_spark._labels.column import check_classes, label_sql
 from imbal_spark._spark.table import Field, Table, is_text, type_name
 from imbal_spark._utils.params import JobValues, LabelParams, from_settings
 from imbal_spark._utils.text import text_table
-from imbal_spark.cli.jobs import Result, Work
+from imbal_spark.cli.jobs import JobResult, PreparedJob
 from imbal_spark.cli.session import RunSettings
-from imbal_spark.counts import class_counts
+from imbal_spark.counts import ClassCounts, class_counts
 
 PARAMS = (InputSettings, LabelParams, RunSettings)
 
 
-def prepare(values: JobValues) -> Work:
-    source, label_col = from_settings(InputSettings, values), from_settings(LabelParams, values).label_col
+class _ColumnProfile(NamedTuple):
+    name: str
+    type_name: str
+    n_missing: int
 
-    def work(spark: SparkSession) -> Result:
-        df, missing = source.scan(spark, {label_col: "label"})
+
+def prepare(values: JobValues) -> PreparedJob:
+    source = from_settings(InputSettings, values)
+    label_col = from_settings(LabelParams, values).label_col
+
+    def run(spark: SparkSession) -> JobResult:
+        # Reading a CSV file counts its missing cells on the way. For other formats `missing_counts` is None.
+        df, missing_counts = source.scan(spark, {label_col: "label"})
         table = Table.of(df)
         label = table.find(label_col, "label_col")
-        counts = class_counts(df, label_col)
-        check_classes(list(counts.counts), counts.unlabelled, label, least=1)
-        if missing is None:
-            missing = table.df.selectExpr(*(f"count_if({_value(each)} IS NULL)" for each in table.fields)).collect()[0]
-        lines = [
-            (field.name, type_name(field.type), counts.unlabelled if field == label else gaps)
-            for field, gaps in zip(table.fields, missing, strict=True)
+        classes = class_counts(df, label_col)
+        check_classes(list(classes.counts), classes.unlabelled, label, least=1)
+        if missing_counts is None:
+            missing_counts = _count_missing_values(table)
+        columns = [
+            _ColumnProfile(field.name, type_name(field.type), classes.unlabelled if field == label else n_missing)
+            for field, n_missing in zip(table.fields, missing_counts, strict=True)
         ]
-        columns = text_table(("column", "type", "missing"), lines, left=2)
-        return Result(
-            f"{counts}\n\nimbalance ratio: {counts.imbalance_ratio:,.1f} to 1\n\n{columns}",
-            {
-                "counts": counts.counts,
-                "unlabelled": counts.unlabelled,
-                "imbalance_ratio": counts.imbalance_ratio,
-                "columns": {name: kind for name, kind, _ in lines},
-                "missing": {name: gaps for name, _, gaps in lines},
-            },
-        )
+        return _describe(classes, columns)
 
-    return work
+    return run
 
 
-def _value(field: Field) -> str:
+def _count_missing_values(table: Table) -> list[int]:
+    """Count them for each column, in one Spark action."""
+    counts = [f"count_if({_value_or_null_sql(field)} IS NULL)" for field in table.fields]
+    return list(table.df.selectExpr(*counts).collect()[0])
+
+
+def _value_or_null_sql(field: Field) -> str:
     """NaN and blank are missing here, as they are in a label."""
-    return label_sql(field) if is_text(field.type) or isinstance(field.type, T.FractionalType) else field.ref
+    if is_text(field.type) or isinstance(field.type, T.FractionalType):
+        return label_sql(field)
+    return field.ref
+
+
+def _describe(classes: ClassCounts, columns: Sequence[_ColumnProfile]) -> JobResult:
+    paragraphs = [
+        str(classes),
+        f"imbalance ratio: {classes.imbalance_ratio:,.1f} to 1",
+        text_table(("column", "type", "missing"), columns, left=2),
+    ]
+    data = {
+        "counts": classes.counts,
+        "unlabelled": classes.unlabelled,
+        "imbalance_ratio": classes.imbalance_ratio,
+        "columns": {column.name: column.type_name for column in columns},
+        "missing": {column.name: column.n_missing for column in columns},
+    }
+    return JobResult("\n\n".join(paragraphs), data)

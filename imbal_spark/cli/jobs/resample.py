@@ -1,4 +1,4 @@
-"""The resample job."""
+"""The resample job: balance a table by one sampler, and write the rows."""
 
 import logging
 from dataclasses import asdict, dataclass
@@ -9,8 +9,8 @@ from imbal_spark._io.data_output import DataOutputSettings
 from imbal_spark._io.input import InputSettings, roles_in
 from imbal_spark._utils.params import JobValues, Params, choice, from_settings, param
 from imbal_spark._utils.text import pluralize, quote_all
-from imbal_spark.cli.config import check_settings
-from imbal_spark.cli.jobs import Result, Work
+from imbal_spark.cli.config import refuse_unused_settings
+from imbal_spark.cli.jobs import JobResult, PreparedJob
 from imbal_spark.cli.session import RunSettings
 from imbal_spark.errors import ParameterError
 from imbal_spark.samplers.names import SAMPLERS
@@ -24,33 +24,35 @@ _REMINDER = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(Params):
+class ResampleSettings(Params):
     method: str | None = param(None, choice(*SAMPLERS), ", ".join(SAMPLERS))
 
 
-PARAMS = (InputSettings, DataOutputSettings, Settings, *SAMPLERS.values(), RunSettings)
+PARAMS = (InputSettings, DataOutputSettings, ResampleSettings, *SAMPLERS.values(), RunSettings)
 
 
-def prepare(values: JobValues) -> Work:
-    source, target = from_settings(InputSettings, values), from_settings(DataOutputSettings, values)
-    path = target.output or target.output_format
-    if (method := values.get("method")) is None:
+def prepare(values: JobValues) -> PreparedJob:
+    source = from_settings(InputSettings, values)
+    target = from_settings(DataOutputSettings, values)
+    output_name = target.output or target.output_format  # A format such as jdbc has no path.
+    method = from_settings(ResampleSettings, values).method
+    if method is None:
         raise ParameterError(f"--method is missing. Choose one of {quote_all(SAMPLERS)}.")
-    check_settings([method], values, {name: [sampler] for name, sampler in SAMPLERS.items()})
+    refuse_unused_settings(values, [method], {name: [sampler_class] for name, sampler_class in SAMPLERS.items()})
     sampler = from_settings(SAMPLERS[method], values)
 
-    def work(spark: SparkSession) -> Result:
+    def run(spark: SparkSession) -> JobResult:
         output = target.claim(spark, source.paths)
         df = source.read(spark, roles_in(values))
         output = output.suited_to(df)
         resampled, plan = sampler.resample(df)
-        rows = sum(plan.after.values()) + plan.unlabelled
-        log.info("Writing %s", pluralize(rows))
+
+        rows_written = pluralize(sum(plan.after.values()) + plan.unlabelled)
+        log.info("Writing %s", rows_written)
         with output.written(resampled):
             if plan.after != plan.before:
                 log.warning(_REMINDER)
-        return Result(
-            f"{plan}\n\nWrote {pluralize(rows)} to {path}", {"method": method, "output": path, **asdict(plan)}
-        )
+        data = {"method": method, "output": output_name, **asdict(plan)}
+        return JobResult(f"{plan}\n\nWrote {rows_written} to {output_name}", data)
 
-    return work
+    return run

@@ -1,0 +1,73 @@
+"""Measuring a model on held-out rows: the validation rows pick its threshold, and the test rows are reported on.
+
+A threshold looks too good on the rows that it was picked on, which is why there are two parts.
+"""
+
+import logging
+from dataclasses import asdict, dataclass
+
+from pyspark.sql import DataFrame
+
+from imbal_spark._labels.weights import without_class_factors
+from imbal_spark._spark.table import INTERNAL
+from imbal_spark.metrics.evaluation import Evaluation, evaluate
+from imbal_spark.metrics.operating_point import OperatingPoint
+from imbal_spark.metrics.threshold import ThresholdRule
+from imbal_spark.models.model import Model
+
+log = logging.getLogger(__name__)
+
+# Working names, because the user's rows may have columns called "probability" and "prediction".
+_PROBABILITY = f"{INTERNAL}p"
+_PREDICTION = f"{INTERNAL}y"
+
+
+@dataclass(frozen=True)
+class HeldOutResult:
+    """A model's figures on the validation rows and on the test rows."""
+
+    validation: Evaluation
+    test: Evaluation
+    validation_point: OperatingPoint
+    """The best operating point of the validation rows. Its threshold is the one that was picked."""
+    test_point: OperatingPoint
+    """What that threshold does on the test rows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeldOutScorer:
+    """Scores and measures held-out rows. These are two steps, so that a caller can keep the scores in between."""
+
+    label_col: str
+    weight_col: str | None
+    amount_col: str | None
+    rule: ThresholdRule
+    """How the threshold is picked."""
+
+    @property
+    def measured_cols(self) -> list[str]:
+        """The columns of scored rows that `measure` reads."""
+        names = (self.label_col, _PROBABILITY, self.weight_col, self.amount_col)
+        return [name for name in names if name is not None]
+
+    def score(self, model: Model, df: DataFrame) -> DataFrame:
+        """Add the model's scores. Runs no Spark action.
+
+        A ClassWeighter's factors are taken out of the weights, because figures must be those of the real class shares.
+        """
+        rows = without_class_factors(df, self.label_col, self.weight_col)
+        return model.transform(rows, probability_col=_PROBABILITY, prediction_col=_PREDICTION)
+
+    def measure(self, scored_validation: DataFrame, scored_test: DataFrame) -> HeldOutResult:
+        """Evaluate both parts, pick the threshold on the first, and apply it to the second."""
+        validation = self._evaluate(scored_validation, "validation")
+        test = self._evaluate(scored_test, "test")
+        validation_point = validation.best_threshold(**asdict(self.rule))
+        test_point = self.rule.priced(test.at(validation_point.threshold))
+        return HeldOutResult(validation, test, validation_point, test_point)
+
+    def _evaluate(self, scored: DataFrame, part_name: str) -> Evaluation:
+        log.info("Scoring the %s rows", part_name)
+        return evaluate(
+            scored, self.label_col, score_col=_PROBABILITY, weight_col=self.weight_col, amount_col=self.amount_col
+        )
