@@ -1,166 +1,113 @@
 """A pipeline that resamples in `fit` only."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from itertools import dropwhile
+from collections.abc import Iterable
 from typing import Any
 
 from pyspark import ml
-from pyspark.ml.feature import RFormula, SQLTransformer, StringIndexer
-from pyspark.ml.tuning import CrossValidator, TrainValidationSplit
 from pyspark.ml.util import MLReader
-from pyspark.ml.wrapper import JavaTransformer
 from pyspark.sql import DataFrame, SparkSession
 
-from imbal_spark._features.choice import FeatureParams
 from imbal_spark._spark.failures import translate_errors
-from imbal_spark._spark.pinning.policy import assume_stable
-from imbal_spark._spark.plans import find_instability
+from imbal_spark._spark.table import Table
+from imbal_spark._utils.public_api import public_api
 from imbal_spark.errors import ParameterError
-from imbal_spark.ml.declared import Declared, Reader
-from imbal_spark.ml.real_rows import RealRows
-from imbal_spark.ml.stages import ClassifierStage, SamplerStage, as_stage, with_features
-from imbal_spark.ml.weighting import is_predictor, with_weights_connected
+from imbal_spark.ml.fitting import fit_stages
+from imbal_spark.ml.persistence import FunctionReader
+from imbal_spark.ml.preparation import check_stage_types, prepare_stages
+from imbal_spark.ml.stages import as_stage
 from imbal_spark.models.base import Classifier
 from imbal_spark.models.model import Model
-from imbal_spark.models.resampled import ResampledClassifier
 from imbal_spark.samplers.base import BaseSampler
 
 
+# Saved pipelines record this class's Python path. Moving or renaming it would stop them from loading.
+@public_api()
 class Pipeline(ml.Pipeline):
-    """Takes samplers and classifiers among pyspark.ml's stages. `fit` returns a stock PipelineModel without samplers.
+    """A pyspark.ml pipeline that may hold samplers, and resamples in `fit` only.
 
-    A sampler or classifier that names no `feature_cols` uses the features vector, if an earlier stage has made one.
-    A ClassWeighter's weights go to the estimators after it. A stage that indexes the label learns from the rows as
-    they were before resampling. The fitted model records the class priors, for `correct_prior`.
+    `fit` returns a stock `PipelineModel` without the samplers, so scoring keeps every row. To cross-validate, give the
+    whole pipeline to a `CrossValidator`, which then resamples the training folds alone.
+
+    Parameters
+    ----------
+    stages : list, optional
+        Stages of pyspark.ml, and samplers, classifiers and fitted models of this package, in the order that they run.
+
+    Notes
+    -----
+    - A sampler or classifier that names no `feature_cols` uses the features vector, if an earlier stage has made one.
+    - A stage that indexes the label learns from the rows as they were before resampling, so each class has the same
+      index with a sampler as without.
+    - A `ClassWeighter`'s weights go to the estimators after it.
+    - Samplers right before a `ResampledClassifier` run inside it, so that it calibrates on real rows.
+    - With a sampler before a two-class MLlib model, `fit` runs one more Spark action than its stages do. It records
+      the class priors in the fitted model, for `correct_prior`.
+
+    Load a saved pipeline with this class's `load`.
+
+    Examples
+    --------
+    >>> from pyspark.ml.classification import LogisticRegression
+    >>> from pyspark.ml.feature import VectorAssembler
+    >>> assembler = VectorAssembler(inputCols=["x0", "x1", "x2", "x3"], outputCol="features")
+    >>> pipeline = im.ml.Pipeline(stages=[im.RandomUnderSampler(), assembler, LogisticRegression(maxIter=2)])
+    >>> fitted = pipeline.fit(df)
+    >>> len(fitted.stages)
+    2
+    >>> fitted.transform(df).count()
+    1000
     """
 
     def _set(self, **values: Any) -> "Pipeline":
-        if values.get("stages"):
-            ours = BaseSampler | Classifier | Model
-            values["stages"] = [as_stage(stage) if isinstance(stage, ours) else stage for stage in values["stages"]]
+        """The constructor, `setStages` and `setParams` all come here, where our own objects become stages."""
+        if values.get("stages") is not None:
+            values["stages"] = _as_stages(values["stages"])
         return super()._set(**values)
 
     @translate_errors()
     def _fit(self, dataset: DataFrame) -> ml.PipelineModel:
-        stages = _with_samplers_inside(_flat(self.getStages()))
-        _check_order(stages)
-        for stage in (stage for stage in stages if not isinstance(stage, ml.Estimator | ml.Transformer)):
-            raise ParameterError(f"{stage!r} is no stage. Give pyspark.ml stages, and imbal_spark's own objects.")
-        stages = [_without_raw_label(stage, stages[:position]) for position, stage in enumerate(stages)]
-        learners = [i for i, each in enumerate(stages) if isinstance(each, ml.Estimator) and not _resamples(each)]
-        last = max(learners, default=-1)
-        if any(map(_resamples, stages[last + 1 :])):
-            raise ParameterError("No stage learns from the sampler's rows. Put it before the estimator.")
-        return _fit_in_turn(with_weights_connected(stages), last, dataset)
+        Table.of(dataset)  # It refuses what is not a Spark DataFrame.
+        return fit_stages(prepare_stages(self.getStages()), dataset)
 
     @classmethod
     def read(cls) -> MLReader:  # type: ignore[override]
+        """Return pyspark.ml's reader for this class. The inherited one would return a stock Pipeline."""
+
         def load(spark: SparkSession, path: str) -> Pipeline:
             stock = ml.Pipeline.read().session(spark).load(path)
             return cls(stages=stock.getStages())._resetUid(stock.uid)
 
-        return Reader(load)
+        return FunctionReader(load)
 
 
-def _fit_in_turn(stages: Sequence[Any], last: int, dataset: DataFrame) -> ml.PipelineModel:
-    """Fit each stage on what the earlier ones give. `last` is the position of the last stage that learns."""
-    fitted = []
-    real: RealRows | None = None
-    priors = None
-    # In a plan, pyspark.ml's own transformers look like any UDF, though they give the same rows each time.
-    is_stable = find_instability(dataset) is None
-    for position, stage in enumerate(stages):
-        with assume_stable(is_stable):
-            if _resamples(stage):
-                sampler = _sampler_for(stage, stages[last], dataset)
-                real = real or RealRows.of(dataset)
-                dataset, plan = sampler.resample(dataset)
-                real = real.resampled(sampler, plan)
-                continue
-            # On balanced rows the rare class could get index 0, and every metric would be about the common one.
-            rows = real.df if real and _indexes_label(stage, stages) else dataset
-            transformer = stage.fit(rows) if isinstance(stage, ml.Estimator) else stage
-        fitted.append(transformer)
-        if real and is_predictor(stage) and stage.hasParam("probabilityCol"):
-            priors = real.priors(stage.getOrDefault("labelCol"))
-        if position < last:
-            dataset = transformer.transform(dataset)
-            real = real.transformed(transformer) if real else None
-            is_stable &= isinstance(transformer, JavaTransformer) and not isinstance(transformer, SQLTransformer)
-    model = ml.PipelineModel(fitted)
-    return model._resetUid(model.uid + priors.as_uid_suffix()) if priors else model
+def _as_stages(stages: Any) -> list[Any]:
+    if not isinstance(stages, Iterable):
+        raise ParameterError(f"stages must be a list, not {stages!r}. Put it in brackets, or use make_pipeline.")
+    return [as_stage(stage) if isinstance(stage, BaseSampler | Classifier | Model) else stage for stage in stages]
 
 
-def _indexes_label(stage: Any, stages: Sequence[Any]) -> bool:
-    """Whether the stage learns a coding of the label, from how frequent its classes are."""
-    if isinstance(stage, RFormula):
-        return True
-    if not isinstance(stage, ml.Estimator):
-        return False
-    labels = {each.getOrDefault("labelCol") for each in stages if is_predictor(each)}
-    if isinstance(stage, StringIndexer):
-        labels |= {each.settings().label_col for each in stages if _resamples(each)}
-    touched = {name.lower() for pair in _columns_made(stage) for name in pair}
-    return any(label.lower() in touched for label in labels)
+@public_api()
+def make_pipeline(*stages: Any) -> Pipeline:
+    """Make a `Pipeline` of the given stages, as imbalanced-learn's function of this name does.
 
+    Parameters
+    ----------
+    *stages : pyspark.ml stages, samplers, classifiers or fitted models
+        The stages, in the order that they run. A scikit-learn estimator is no stage: give it to a classifier, as in
+        `ResampledClassifier(estimator=...)`.
 
-def _columns_made(stage: Any) -> list[tuple[str, str]]:
-    """The pairs of an input column and the output column that the stage makes from it."""
-    named = {param.name: value for param, value in stage.extractParamMap().items()}
-    inputs = [named.get("inputCol"), *named.get("inputCols", [])]
-    outputs = [named.get("outputCol"), *named.get("outputCols", [])]
-    return [(source, made) for source, made in zip(inputs, outputs, strict=False) if source and made]
+    Returns
+    -------
+    Pipeline
+        The same as `Pipeline(stages=[...])`. It resamples in `fit` only.
 
-
-def _resamples(stage: Any) -> bool:
-    return isinstance(stage, SamplerStage)
-
-
-def _sampler_for(stage: SamplerStage, learner: Any, df: DataFrame) -> BaseSampler:
-    vector = learner.getOrDefault("featuresCol") if learner.hasParam("featuresCol") else "features"
-    return with_features(stage.settings(), df, vector)
-
-
-def _flat(stages: Sequence[Any]) -> list[Any]:
-    return [
-        each for stage in stages for each in (_flat(stage.getStages()) if isinstance(stage, ml.Pipeline) else [stage])
-    ]
-
-
-def _check_order(stages: Sequence[Any]) -> None:
-    for stage in dropwhile(lambda stage: not _resamples(stage), stages):
-        if isinstance(stage, CrossValidator | TrainValidationSplit):
-            raise ParameterError(
-                f"{type(stage).__name__} would validate on resampled rows, and its figures would be too good. Give it "
-                "the whole Pipeline as its estimator instead."
-            )
-
-
-def _without_raw_label(stage: Any, earlier: Sequence[Any]) -> Any:
-    """The column that an earlier stage made the label from is no feature."""
-    method = stage.settings() if isinstance(stage, Declared) else None
-    if not isinstance(method, FeatureParams) or method.feature_cols:
-        return stage
-    label_col = stage.getOrDefault("label_col")
-    sources = [source for each in earlier for source, made in _columns_made(each) if made == label_col]
-    return as_stage(replace(method, exclude_cols=(*method.exclude_cols, *sources))) if sources else stage  # type: ignore[arg-type]
-
-
-def _with_samplers_inside(stages: Sequence[Any]) -> list[Any]:
-    """Our classifiers calibrate on real rows, so they must do any resampling themselves."""
-    result: list[Any] = []
-    for stage in stages:
-        if isinstance(stage, ClassifierStage) and any(map(_resamples, result)):
-            classifier = stage.settings()
-            samplers: list[BaseSampler] = []
-            while result and _resamples(result[-1]):
-                samplers.insert(0, result.pop().settings())
-            if not isinstance(classifier, ResampledClassifier) or any(map(_resamples, result)):
-                raise ParameterError(
-                    f"{type(classifier).__name__} would calibrate on resampled rows here. Put samplers right before a "
-                    "ResampledClassifier. The ensembles balance their members themselves, and need none."
-                )
-            stage = ClassifierStage(replace(classifier, sampler=(*samplers, *classifier.sampler)))
-        result.append(stage)
-    return result
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> pipeline = im.make_pipeline(im.SMOTE(), im.ResampledClassifier(estimator=LogisticRegression()))
+    >>> [type(stage.settings()).__name__ for stage in pipeline.getStages()]
+    ['SMOTE', 'ResampledClassifier']
+    """
+    pipeline = Pipeline(stages=list(stages))
+    check_stage_types(pipeline.getStages())
+    return pipeline

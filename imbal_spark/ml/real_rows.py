@@ -1,13 +1,17 @@
-"""A pipeline's training rows as they would be without its samplers, and what the samplers made of each class."""
+"""A pipeline's training rows as they would be without its samplers, and what the samplers made of each class.
+
+Each real row carries the factor by which the samplers grew or shrank its class. Summing those factors gives the class
+sizes after resampling, under whatever coding later stages give the label.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
+from pyspark import ml
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from imbal_spark._labels.column import label_sql
+from imbal_spark._labels.column import aggregate_by_class, label_sql
 from imbal_spark._labels.weights import factor_by_class
 from imbal_spark._spark.table import INTERNAL, Table
 from imbal_spark._utils.params import Label
@@ -21,9 +25,10 @@ _FACTOR = f"{INTERNAL}factor"
 
 @dataclass(frozen=True)
 class RealRows:
-    """Lazy. Each row carries the factor by which its class grew, so it stays true under any recoding of the label."""
+    """The real rows at one point of a pipeline. Only `priors` runs a Spark action."""
 
     with_factors: DataFrame
+    """The rows with the column `_FACTOR`, unless a stage that selects columns has dropped it."""
 
     @classmethod
     def of(cls, df: DataFrame) -> "RealRows":
@@ -33,33 +38,45 @@ class RealRows:
     def df(self) -> DataFrame:
         return self.with_factors.drop(_FACTOR)
 
-    def transformed(self, transformer: Any) -> "RealRows":
+    def after_transformer(self, transformer: ml.Transformer) -> "RealRows":
         return RealRows(transformer.transform(self.with_factors))
 
-    def resampled(self, sampler: BaseSampler, plan: SamplingPlan) -> "RealRows":
+    def after_sampler(self, sampler: BaseSampler, plan: SamplingPlan) -> "RealRows":
+        """Return the same rows, with the sampler's effect on each class multiplied into their factors."""
         table = Table.of(self.with_factors)
         if not table.has(_FACTOR):
             return self
-        factors: Mapping[Label, float]
-        if isinstance(sampler, ClassWeighter):
-            factors = sampler.factors(plan.before)
-        else:
-            factors = {label: plan.after[label] / rows for label, rows in plan.before.items()}
-        so_far = table.find(_FACTOR, "factor")
-        now = so_far.col * factor_by_class(factors, table.find(sampler.label_col, "label_col"))
-        return RealRows(table.restore(table.df.withColumn(so_far.ref, now)))
+        factor = table.find(_FACTOR, "factor")
+        label = table.find(sampler.label_col, "label_col")
+        new_factor = factor.col * factor_by_class(_class_factors(sampler, plan), label)
+        return RealRows(table.restore(table.df.withColumn(factor.ref, new_factor)))
 
     def priors(self, label_col: str) -> Priors | None:
-        """Of an MLlib classifier's two classes, by one Spark action. None for more, or if a stage lost the factors."""
+        """Return the priors of an MLlib classifier's two classes, by their indices. One Spark action.
+
+        There are none if it has more classes, if the samplers left no row of one, or if a stage dropped the factors.
+        """
         table = Table.of(self.with_factors)
         if not table.has(_FACTOR):
             return None
         label = table.find(label_col, "labelCol")
         factor = table.find(_FACTOR, "factor").col
-        rows = table.df.select(F.expr(label_sql(label)).cast("long").alias("index"), factor.alias("factor")).dropna()
-        lines = sorted(rows.groupBy("index").agg(F.count("*"), F.sum("factor")).limit(3).collect())
-        before: dict[Label, int] = {index: size for index, size, _ in lines}
-        after: dict[Label, float] = {index: size for index, _, size in lines}
-        if len(lines) != 2 or not all(after.values()):
+        by_index, _ = aggregate_by_class(
+            table.df.where(factor.isNotNull()),
+            label,
+            F.count("*").alias("before"),
+            F.sum(factor).alias("after"),
+            value=F.expr(label_sql(label)).cast("long"),
+        )
+        before = {index: sizes["before"] for index, sizes in by_index.items()}
+        after = {index: sizes["after"] for index, sizes in by_index.items()}
+        if len(by_index) != 2 or not all(after.values()):
             return None
         return Priors(before, after, int(positive_class(before, None, label)))
+
+
+def _class_factors(sampler: BaseSampler, plan: SamplingPlan) -> Mapping[Label, float]:
+    """Return how many times as much each class counts after the sampler, by its rows or by their weights."""
+    if isinstance(sampler, ClassWeighter):
+        return sampler.factors(plan.before)
+    return {label: plan.after[label] / n_rows for label, n_rows in plan.before.items()}

@@ -3,71 +3,70 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pyspark.ml import Estimator
 from pyspark.ml.classification import OneVsRest
 
 from imbal_spark._utils.text import quote
 from imbal_spark.errors import ParameterError
-from imbal_spark.ml.stages import SamplerStage
+from imbal_spark.ml.stage_roles import is_learner, is_predictor, is_sampler
 from imbal_spark.samplers.class_weighter import ClassWeighter
 
 _WEIGHT_PARAMS = ("weightCol", "weight_col")
-"""MLlib's name, which xgboost.spark sets from its argument weight_col; and the name in snake case."""
-
-
-def is_predictor(stage: Any) -> bool:
-    """Whether the stage learns to predict the label. RFormula and the feature selectors only read it."""
-    return isinstance(stage, Estimator) and stage.hasParam("labelCol") and stage.hasParam("predictionCol")
+"""MLlib's name, which xgboost.spark sets from its argument weight_col, and the same name in snake case."""
 
 
 def with_weights_connected(stages: Sequence[Any]) -> list[Any]:
-    """The stages, with copies that read the weights in place of the predictors after a ClassWeighter."""
+    """Return the stages, with copies that read the weights in place of the predictors after a ClassWeighter.
+
+    A ClassWeighter reaches as far as the next one. If there is no predictor in that stretch, its weights must go into
+    the next ClassWeighter, or after the last one to the last stage that learns.
+    """
     connected = list(stages)
-    weighters = {position: each for position, stage in enumerate(stages) if (each := _weighter(stage))}
-    for position, weighter in weighters.items():
-        next_weighter = min((later for later in weighters if later > position), default=len(stages))
-        estimators = [
-            place
-            for place in range(position + 1, next_weighter)
-            if isinstance(stages[place], Estimator) and not isinstance(stages[place], SamplerStage)
-        ]
-        readers = [place for place in estimators if is_predictor(stages[place])]
-        if not readers and next_weighter in weighters:
-            _check_chained(weighter, weighters[next_weighter])
+    weighters = _weighters_by_position(stages)
+    for start, weighter in weighters.items():
+        end = min((position for position in weighters if position > start), default=len(stages))
+        learners = [position for position in range(start + 1, end) if is_learner(stages[position])]
+        predictors = [position for position in learners if is_predictor(stages[position])]
+        if not predictors and end in weighters:
+            _check_weights_are_passed_on(weighter, weighters[end])
             continue
-        for place in readers or estimators[-1:]:
-            connected[place] = _reading(stages[place], weighter.output_col)
+        for position in predictors or learners[-1:]:
+            connected[position] = _copy_with_weight_col(stages[position], weighter.output_col)
     return connected
 
 
-def _weighter(stage: Any) -> ClassWeighter | None:
-    sampler = stage.settings() if isinstance(stage, SamplerStage) else None
-    return sampler if isinstance(sampler, ClassWeighter) else None
+def _weighters_by_position(stages: Sequence[Any]) -> dict[int, ClassWeighter]:
+    samplers = {position: stage.settings() for position, stage in enumerate(stages) if is_sampler(stage)}
+    return {position: sampler for position, sampler in samplers.items() if isinstance(sampler, ClassWeighter)}
 
 
-def _check_chained(first: ClassWeighter, second: ClassWeighter) -> None:
-    if (second.weight_col or "").lower() != first.output_col.lower():
+def _check_weights_are_passed_on(first: ClassWeighter, second: ClassWeighter) -> None:
+    if second.weight_col is None or second.weight_col.lower() != first.output_col.lower():
         raise ParameterError(
             f"Nothing reads the weights {quote(first.output_col)} of the first ClassWeighter. Give them to the next "
             "one as its weight_col, or keep one of the two."
         )
 
 
-def _reading(estimator: Any, column: str) -> Any:
-    """A copy of the estimator that takes its weights from `column`."""
+def _copy_with_weight_col(estimator: Any, weight_col: str) -> Any:
+    """Return a copy of the estimator that takes its weights from `weight_col`."""
+    name = _weight_param_name(estimator)
+    given = estimator.getOrDefault(name) if estimator.isDefined(name) else None
+    if given and given.lower() != weight_col.lower():
+        raise ParameterError(
+            f"{type(estimator).__name__} takes its weights from {quote(given)}, so ClassWeighter's "
+            f"{quote(weight_col)} would do nothing. Leave {name} unset. To use both, pass "
+            f"ClassWeighter(weight_col={quote(given)})."
+        )
+    return estimator.copy({estimator.getParam(name): weight_col})
+
+
+def _weight_param_name(estimator: Any) -> str:
     # OneVsRest takes weights, but drops them if its classifier does not.
     learner = estimator.getClassifier() if isinstance(estimator, OneVsRest) else estimator
-    names = [name for name in _WEIGHT_PARAMS if learner.hasParam(name)]
-    if not names:
-        raise ParameterError(
-            f"{type(learner).__name__} takes no weights, so the ClassWeighter before it would do nothing. Use a "
-            "sampler such as RandomOverSampler, or an estimator that has weightCol."
-        )
-    name = names[0]
-    given = estimator.getOrDefault(name) if estimator.isDefined(name) else None
-    if given and given.lower() != column.lower():
-        raise ParameterError(
-            f"{type(estimator).__name__} takes its weights from {quote(given)}, so ClassWeighter's {quote(column)} would "
-            f"do nothing. Leave {name} unset. To use both, pass ClassWeighter(weight_col={quote(given)})."
-        )
-    return estimator.copy({estimator.getParam(name): column})
+    for name in _WEIGHT_PARAMS:
+        if learner.hasParam(name):
+            return name
+    raise ParameterError(
+        f"{type(learner).__name__} takes no weights, so the ClassWeighter before it would do nothing. Use a "
+        "sampler such as RandomOverSampler, or an estimator that has weightCol."
+    )

@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,12 +7,13 @@ from pyspark import ml as stock
 from pyspark.ml.classification import DecisionTreeClassifier, LogisticRegression
 from pyspark.ml.feature import StringIndexer, VectorAssembler
 from pyspark.ml.tuning import CrossValidator, CrossValidatorModel, ParamGridBuilder
-from sklearn import linear_model, metrics, pipeline, preprocessing
+from sklearn import linear_model, metrics, pipeline, preprocessing, tree
 
 import imbal_spark as im
 from imbal_spark.metrics.recorded_priors import read_priors
 from imbal_spark.ml import Evaluator, Pipeline, as_stage
-from imbal_spark.ml.plain import from_plain, to_plain
+from imbal_spark.ml.evaluator import Measure
+from imbal_spark.ml.settings_json import decode_settings, encode_settings
 from tests.support import bag
 
 FEATURES = list("abcdef")
@@ -50,13 +53,14 @@ def test_smote_in_a_cross_validator_does_not_leak_and_all_of_it_is_saved(noise, 
     assert fitted.transform(noise.drop("label")).count() == 1500
     assert read_priors(fitted).of(1) == pytest.approx((0.1, 0.5))
     assert "Finding 3 neighbours" in caplog.text
-    assert {record.message[-11:] for record in caplog.records if record.message.startswith("Features")} == {
-        "and 11 more"
-    }
+    feature_lists = [message for message in caplog.messages if message.startswith("Features")]
+    assert feature_lists
+    assert all(message.endswith("and 11 more") for message in feature_lists)
 
 
 def test_a_loaded_pipeline_still_resamples_in_fit(noise, tmp_path):
-    sampler, path = im.SMOTE(sampling_strategy={1: 1350}), str(tmp_path / "pipeline")
+    sampler = im.SMOTE(sampling_strategy={1: 1350})
+    path = str(tmp_path / "pipeline")
     for stages in ([im.RandomUnderSampler()], [assembler(), sampler, LogisticRegression(regParam=1e6)]):
         Pipeline(stages=stages).write().overwrite().save(path)
     loaded = Pipeline.load(path)
@@ -78,6 +82,8 @@ def test_our_classifier_takes_the_samplers_before_it_and_stays_calibrated(noise,
     assert model.feature_cols == ["a", "b"]
     assert "ClassWeighter" in model.summary["settings"]["sampler"][0]
     assert bag(loaded.transform(noise)) == bag(fitted.transform(noise))
+    with pytest.raises(im.ParameterError, match="Spark DataFrame"):
+        loaded.transform(pd.DataFrame({"a": [1], "b": [2]}))
     assert loaded.transform(noise).groupBy().avg("probability").first()[0] == pytest.approx(0.1, abs=0.01)
 
 
@@ -96,10 +102,8 @@ def test_a_sampler_in_the_wrong_place_says_where_it_belongs(noise):
 
 
 def test_the_column_that_the_label_was_made_from_is_no_feature(noise):
-    rows, classifier = (
-        noise.selectExpr("a", "IF(label = 1, 'yes', 'no') AS churn"),
-        im.ResampledClassifier(estimator=LINEAR),
-    )
+    rows = noise.selectExpr("a", "IF(label = 1, 'yes', 'no') AS churn")
+    classifier = im.ResampledClassifier(estimator=LINEAR)
     fitted = Pipeline(stages=[StringIndexer(inputCol="churn", outputCol="label"), classifier]).fit(rows)
     assert fitted.stages[-1].to_model().feature_cols == ["a"]
 
@@ -125,9 +129,70 @@ def test_the_evaluator_equals_scikit_learn(noise):
 
 def test_settings_are_saved_as_plain_data_and_build_nothing_foreign():
     classifier = im.ResampledClassifier(sampler=im.ClassWeighter(cost_matrix={0: {1: 2}}), estimator=LINEAR)
-    assert repr(from_plain(to_plain(classifier))) == repr(classifier)
+    assert repr(decode_settings(encode_settings(classifier))) == repr(classifier)
     with pytest.raises(im.ParameterError, match="cannot be saved"):
-        to_plain(im.SMOTE(sampling_strategy=lambda counts: counts))
+        encode_settings(im.SMOTE(sampling_strategy=lambda counts: counts))
     for name in ("subprocess.Popen", "sklearn.base.clone"):
         with pytest.raises(im.StorageError, match="not known"):
-            from_plain({"class": name, "settings": {}})
+            decode_settings({"class": name, "settings": {}})
+
+
+@pytest.mark.caches
+def test_nested_parameters_are_tuned_by_a_validator_that_was_saved_and_loaded(spark, stored, tmp_path):
+    df = stored(im.make_classification(spark, 400, n_features=2, weights=[0.8], class_sep=2).drop("id").coalesce(1))
+    classifier = im.ResampledClassifier(sampler=im.SMOTE(), estimator=tree.DecisionTreeClassifier())
+    stage = as_stage(classifier)
+    grid = ParamGridBuilder().addGrid(stage.estimator__max_depth, [2]).addGrid(stage.sampler__k_neighbors, [3]).build()
+    validator = CrossValidator(estimator=im.make_pipeline(stage), estimatorParamMaps=grid, evaluator=Evaluator())
+    validator.setNumFolds(2).save(str(tmp_path / "validator"))
+    CrossValidator.load(str(tmp_path / "validator")).fit(df).save(str(tmp_path / "fitted"))
+
+    best = CrossValidatorModel.load(str(tmp_path / "fitted")).bestModel.stages[0].to_model()
+    assert "max_depth=2" in best.summary["settings"]["estimator"]
+    assert "k_neighbors=3" in best.summary["settings"]["sampler"][0]
+    assert classifier.estimator.max_depth is None
+
+
+def test_a_stage_has_a_param_for_each_nested_name_and_applies_only_those_that_are_set():
+    classifier = im.ResampledClassifier(
+        sampler=[im.SMOTE(), im.TomekLinks()], estimator=tree.DecisionTreeClassifier(max_depth=7)
+    )
+    stage = as_stage(classifier)
+    assert {param.name for param in stage.params} == classifier.get_params(deep=True).keys()
+    assert stage.getOrDefault("estimator__max_depth") == 7
+    changed = stage.copy({stage.estimator: linear_model.LogisticRegression(), stage.sampler__0__k_neighbors: 2})
+    assert repr(changed.settings().estimator) == "LogisticRegression()"
+    assert changed.settings().sampler == (im.SMOTE(k_neighbors=2), im.TomekLinks())
+
+
+def test_make_pipeline_makes_our_pipeline_and_says_where_a_scikit_learn_estimator_belongs():
+    made = im.make_pipeline(im.SMOTE(k_neighbors=3), im.ResampledClassifier())
+    assert type(made) is Pipeline
+    assert [stage.settings() for stage in made.getStages()] == [im.SMOTE(k_neighbors=3), im.ResampledClassifier()]
+    with pytest.raises(im.ParameterError, match=r"ResampledClassifier\(estimator="):
+        im.make_pipeline(im.SMOTE(), linear_model.LogisticRegression())
+    with pytest.raises(im.ParameterError, match="must be a list"):
+        Pipeline(stages=im.SMOTE())
+    with pytest.raises(im.ParameterError, match="Wrong call of Pipeline"):
+        Pipeline([im.SMOTE()])
+
+
+def test_the_evaluator_shows_its_declared_parameters_and_names_a_mistyped_one():
+    assert inspect.signature(Evaluator).parameters == inspect.signature(Measure).parameters
+    with pytest.raises(im.ParameterError, match='Did you mean "metric"'):
+        Evaluator(metrik="f1")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        im.make_pipeline(im.SMOTE(), im.ResampledClassifier()).fit,
+        as_stage(im.ResampledClassifier()).fit,
+        as_stage(im.ResampledClassifier(feature_cols=["x"])).fit,
+        Evaluator().evaluate,
+        Evaluator(metric="f1").evaluate,
+    ],
+)
+def test_a_pandas_dataframe_is_refused(call):
+    with pytest.raises(im.ParameterError, match="Spark DataFrame"):
+        call(pd.DataFrame({"x": [1, 2], "label": [0, 1]}))
