@@ -21,7 +21,8 @@ label_col = dbutils.widgets.get("label_col")
 if table:
     df = spark.read.table(table)
 else:
-    df = im.make_classification(spark, 20_000).withColumnRenamed("label", label_col)
+    generated = im.make_classification(spark, 20_000)
+    df = generated.withColumnRenamed("label", label_col)
 display(im.class_counts(df, label_col))
 
 # COMMAND ----------
