@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from imbal_spark.metrics.operating_point import OperatingPoint
     from imbal_spark.metrics.predictions import ClassificationReport, classification_report
     from imbal_spark.metrics.prior import correct_prior, prior_threshold
+    from imbal_spark.ml.pipeline import make_pipeline
     from imbal_spark.models.easy_ensemble import EasyEnsembleClassifier
     from imbal_spark.models.model import Model, load_model
     from imbal_spark.models.resampled import ResampledClassifier
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "compare": "workflows.compare",
+    "make_pipeline": "ml.pipeline",
     "Comparison": "metrics.comparison",
     "ComparisonReport": "report.comparison",
     "Model": "models.model",
@@ -127,6 +129,7 @@ __all__ = [
     "evaluate",
     "load_model",
     "make_classification",
+    "make_pipeline",
     "prior_threshold",
     "scratch",
     "train_test_split",
