@@ -9,7 +9,7 @@ from imbal_spark._io.data_output import DataOutputSettings
 from imbal_spark._io.input import InputSettings
 from imbal_spark._io.output import PickleSettings
 from imbal_spark._utils.params import FLAG, NUMBER, TEXT, JobValues, from_settings, param, required
-from imbal_spark._utils.text import pluralize, quote
+from imbal_spark._utils.text import format_threshold, pluralize, quote
 from imbal_spark.cli.jobs import JobResult, PreparedJob
 from imbal_spark.cli.roles import roles_of_features
 from imbal_spark.cli.session import RunSettings
@@ -58,8 +58,8 @@ def prepare(values: JobValues) -> PreparedJob:
         n_rows = sum(prediction_counts.values())
         n_alerts = prediction_counts.get(model.pos_label, 0)
         summary = (
-            f"Wrote {pluralize(n_rows)} to {output_name}. At the threshold {model.threshold!r}, {n_alerts:,} of them "
-            f"are predicted as {quote(model.pos_label)}."
+            f"Wrote {pluralize(n_rows)} to {output_name}. At the threshold {format_threshold(model.threshold)}, "
+            f"{n_alerts:,} of them are predicted as {quote(model.pos_label)}."
         )
         data = {"output": output_name, "rows": n_rows, "alerts": n_alerts, "infinite": infinite_counts}
         return JobResult(summary, data)
