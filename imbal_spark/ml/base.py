@@ -15,6 +15,12 @@ from imbal_spark._utils import params
 from imbal_spark.ml.persistence import FunctionReader, FunctionWriter, read_metadata, write_metadata
 from imbal_spark.ml.settings_json import encode_settings
 
+_UNCHANGED = "<unchanged>"
+"""The default of a nested Param, which leaves the estimator's or sampler's own value as it is.
+
+A copy of that value would be wrong once a grid has replaced the estimator. None would not do, as it is a real value.
+"""
+
 
 class ParamsAdapter(Params, MLReadable, MLWritable):
     """Has a Param for each name of `settings.get_params()`, also for nested ones such as `estimator__max_depth`."""
@@ -22,13 +28,17 @@ class ParamsAdapter(Params, MLReadable, MLWritable):
     def __init__(self, settings: params.Params) -> None:
         super().__init__()
         self._initial_settings = settings
-        help_texts = {field.name: field.metadata["help"] for field in dataclasses.fields(settings)}
-        for name, value in settings.get_params(deep=True).items():
+        for field in dataclasses.fields(settings):
+            self._add_param(field.name, field.metadata["help"], default=getattr(settings, field.name))
+        for name in settings.get_params(deep=True):
             owner, _, nested_name = name.partition("__")
-            help_text = f"{nested_name} of the {owner}" if nested_name else help_texts[name]
-            ml_param: Param[Any] = Param(self, name, help_text)
-            setattr(self, name, ml_param)
-            self._defaultParamMap[ml_param] = value
+            if nested_name:
+                self._add_param(name, f"{nested_name} of the {owner}", default=_UNCHANGED)
+
+    def _add_param(self, name: str, help_text: str, default: Any) -> None:
+        param: Param[Any] = Param(self, name, help_text)
+        setattr(self, name, param)
+        self._defaultParamMap[param] = default
         self._params = None  # pyspark caches its list of Params here, and must now list them again.
 
     def settings(self) -> Any:
@@ -39,8 +49,8 @@ class ParamsAdapter(Params, MLReadable, MLWritable):
         object
             For a stage, its sampler or classifier.
         """
-        # Defaults are not passed on. A nested one describes the first estimator, which a grid may have replaced.
-        changes = {param.name: self.getOrDefault(param) for param in self.params if self.isSet(param)}
+        values = {param.name: self.getOrDefault(param) for param in self.params}
+        changes = {name: value for name, value in values.items() if not _is_unchanged(value)}
         return self._initial_settings.set_params(**changes)
 
     def write(self) -> MLWriter:
@@ -73,3 +83,7 @@ class ParamsAdapter(Params, MLReadable, MLWritable):
     def _from_saved(cls, settings: Any, spark: SparkSession, path: str) -> "ParamsAdapter":
         """Build the object from its saved settings, and from whatever `_save_data` wrote to `path`."""
         return cls(settings)
+
+
+def _is_unchanged(value: Any) -> bool:
+    return isinstance(value, str) and value == _UNCHANGED  # An array would compare element by element.

@@ -38,8 +38,9 @@ def as_stage(method: BaseSampler | Classifier | Model) -> Any:
     pyspark.ml.Estimator or pyspark.ml.Model
         The stage of a sampler or classifier has a Param for each name that `get_params()` gives. Those include nested
         names such as `estimator__max_depth` and `sampler__k_neighbors`, if the classifier was given an estimator or a
-        sampler. `settings()` returns the sampler or classifier again. The stage of a fitted model has the Params
-        `threshold`, `probability_col` and `prediction_col`, and `to_model()` returns the model.
+        sampler. A nested Param reads "<unchanged>" until it is set. `settings()` returns the sampler or classifier,
+        with all values in place. The stage of a fitted model has the Params `threshold`, `probability_col` and
+        `prediction_col`, and `to_model()` returns the model.
 
     Notes
     -----

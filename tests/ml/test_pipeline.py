@@ -159,7 +159,8 @@ def test_a_stage_has_a_param_for_each_nested_name_and_applies_only_those_that_ar
     )
     stage = as_stage(classifier)
     assert {param.name for param in stage.params} == classifier.get_params(deep=True).keys()
-    assert stage.getOrDefault("estimator__max_depth") == 7
+    assert stage.copy(stage.extractParamMap()).settings().estimator.max_depth == 7
+    assert stage.copy({stage.estimator__max_depth: None}).settings().estimator.max_depth is None
     changed = stage.copy({stage.estimator: linear_model.LogisticRegression(), stage.sampler__0__k_neighbors: 2})
     assert repr(changed.settings().estimator) == "LogisticRegression()"
     assert changed.settings().sampler == (im.SMOTE(k_neighbors=2), im.TomekLinks())
