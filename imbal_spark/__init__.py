@@ -32,13 +32,14 @@ if TYPE_CHECKING:
     from imbal_spark.models.sequential import BalanceCascadeClassifier, RUSBoostClassifier, SelfPacedEnsembleClassifier
     from imbal_spark.report.comparison import ComparisonReport
     from imbal_spark.report.page import Report
-    from imbal_spark.samplers.base import SamplingPlan
     from imbal_spark.samplers.class_weighter import ClassWeighter
-    from imbal_spark.samplers.compose.base import SMOTEENN, SMOTETomek
+    from imbal_spark.samplers.compose.smote_enn import SMOTEENN
+    from imbal_spark.samplers.compose.smote_tomek import SMOTETomek
     from imbal_spark.samplers.over.adasyn import ADASYN
     from imbal_spark.samplers.over.borderline import BorderlineSMOTE
     from imbal_spark.samplers.over.random_over import RandomOverSampler
-    from imbal_spark.samplers.over.smote import SMOTE
+    from imbal_spark.samplers.over.smote import SMOTE, SMOTENC
+    from imbal_spark.samplers.request import SamplingPlan
     from imbal_spark.samplers.under.easy_ensemble import EasyEnsembleSampler
     from imbal_spark.samplers.under.edited import EditedNearestNeighbours
     from imbal_spark.samplers.under.near_miss import NearMiss
@@ -46,6 +47,8 @@ if TYPE_CHECKING:
     from imbal_spark.samplers.under.tomek_links import TomekLinks
     from imbal_spark.split import add_fold_column, train_test_split
     from imbal_spark.workflows.compare import compare
+
+__version__ = "0.3.0"
 
 _MODULES = {
     "compare": "workflows.compare",
@@ -72,18 +75,19 @@ _MODULES = {
     "classification_report": "metrics.predictions",
     "correct_prior": "metrics.prior",
     "prior_threshold": "metrics.prior",
-    "SamplingPlan": "samplers.base",
+    "SamplingPlan": "samplers.request",
     "EasyEnsembleSampler": "samplers.under.easy_ensemble",
     "RandomOverSampler": "samplers.over.random_over",
     "RandomUnderSampler": "samplers.under.random_under",
     "SMOTE": "samplers.over.smote",
+    "SMOTENC": "samplers.over.smote",
     "BorderlineSMOTE": "samplers.over.borderline",
     "ADASYN": "samplers.over.adasyn",
     "TomekLinks": "samplers.under.tomek_links",
     "EditedNearestNeighbours": "samplers.under.edited",
     "NearMiss": "samplers.under.near_miss",
-    "SMOTETomek": "samplers.compose.base",
-    "SMOTEENN": "samplers.compose.base",
+    "SMOTETomek": "samplers.compose.smote_tomek",
+    "SMOTEENN": "samplers.compose.smote_enn",
     "add_fold_column": "split",
     "train_test_split": "split",
 }
@@ -92,6 +96,7 @@ __all__ = [
     "ADASYN",
     "SMOTE",
     "SMOTEENN",
+    "SMOTENC",
     "BalanceCascadeClassifier",
     "BorderlineSMOTE",
     "ClassCounts",

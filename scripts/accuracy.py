@@ -40,7 +40,8 @@ def measure(spark, folder, data, label, seed, arguments):
             x = pd.get_dummies(data.drop(columns=label)).astype(float).dropna(axis=1, how="all")
             x = x if method == "boosting" else x.fillna(x.loc[train.index].median())
             model = PEERS[method](random_state=seed).fit(x.loc[train.index].to_numpy(), train[label] == rare)
-            truth, scores = test[label] == rare, model.predict_proba(x.loc[test.index].to_numpy())[:, 1]
+            truth = test[label] == rare
+            scores = model.predict_proba(x.loc[test.index].to_numpy())[:, 1]
         else:
             estimator = DecisionTreeClassifier() if arguments.trees else None
             classifier = OURS[method](label_col=label, pos_label=rare, estimator=estimator, random_state=seed)
@@ -48,7 +49,8 @@ def measure(spark, folder, data, label, seed, arguments):
                 spark.read.parquet(f"{folder}/test")
             )
             result = scored.select(f"`{label}`", "probability").toPandas()
-            truth, scores = result[label] == rare, result.probability
+            truth = result[label] == rare
+            scores = result.probability
         yield average_precision_score(truth, scores), scores.mean() / truth.mean()
 
 
@@ -60,14 +62,17 @@ def main():
     parser.add_argument("--trees", action="store_true", help="single decision trees as our members")
     arguments = parser.parse_args()
 
-    spark, means = start(), []
+    spark = start()
+    means = []
     print(f"| data | {' | '.join(arguments.methods)} |\n| --- |{' --: |' * len(arguments.methods)}")
     for path, _, label in (each.rpartition(":") for each in arguments.sets):
-        data, runs = pd.read_parquet(path), []
+        data = pd.read_parquet(path)
+        runs = []
         for seed in range(arguments.seeds):
             with tempfile.TemporaryDirectory() as folder:
                 runs.append(list(measure(spark, folder, data, label, seed, arguments)))
-        mean, spread = np.mean(runs, axis=0), np.std(runs, axis=0)[:, 0]
+        mean = np.mean(runs, axis=0)
+        spread = np.std(runs, axis=0)[:, 0]
         cells = (
             f"{ap:.3f}{f' ± {sd:.3f}' * (len(runs) > 1)} ({ratio:.2f})"
             for (ap, ratio), sd in zip(mean, spread, strict=True)

@@ -20,7 +20,8 @@ GROUPS = {group.__name__: group for module in MODULES for group in module.GROUPS
 
 
 def measure(case, repeats, seconds):
-    sides, results = {"ours": case.ours, **case.peers}, {}
+    sides = {"ours": case.ours, **case.peers}
+    results = {}
     times = {name: [] for name in sides}
     for _ in range(repeats):
         for name, work in sides.items():
@@ -28,7 +29,8 @@ def measure(case, repeats, seconds):
                 began = time.perf_counter()
                 results[name] = work()
                 times[name].append(time.perf_counter() - began)
-    title, best = case.title + (case.check(results) or ""), {name: min(each) for name, each in times.items()}
+    title = case.title + (case.check(results) or "")
+    best = {name: min(each) for name, each in times.items()}
     peers = [(name, f"{best[name]:.3g} s", f"{best[name] / best['ours']:.2g}x") for name in case.peers]
     for number, peer in enumerate(peers or [("", "", "")]):
         own = ("", "") if number else (title, f"{best['ours']:.3g} s")

@@ -18,7 +18,8 @@ import imbal_spark as im
 
 
 def run_peer(name, x, y, answers):
-    peer, tree = peer_named(name), NearestNeighbors(n_neighbors=4, algorithm="kd_tree", n_jobs=-1)
+    peer = peer_named(name)
+    tree = NearestNeighbors(n_neighbors=4, algorithm="kd_tree", n_jobs=-1)
     if name == "EditedNearestNeighbours":
         peer.set_params(n_neighbors=tree)
     elif name == "SMOTEENN":
@@ -47,7 +48,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="+", metavar="FILE:LABEL")
     parser.add_argument("--patience", type=float, default=3)
-    arguments, spark = parser.parse_args(), start()
+    arguments = parser.parse_args()
+    spark = start()
     print("| data | method | ours | imbalanced-learn | ratio | our counts | its counts |\n| --- | --- |" + " --: |" * 5)
     for number, each in enumerate(arguments.sets):
         path, _, label = each.rpartition(":")

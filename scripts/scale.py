@@ -64,7 +64,9 @@ CASES = {case.__name__: case for case in (under, smote, evaluate, positives, par
 
 def measure(work):
     """The seconds, and the peak resident memory of the Python driver, of a Python worker and of a JVM."""
-    peaks, done, me = {"driver": 0, "worker": 0, "java": 0}, threading.Event(), psutil.Process()
+    peaks = {"driver": 0, "worker": 0, "java": 0}
+    done = threading.Event()
+    me = psutil.Process()
 
     def watch():
         while not done.wait(0.1):

@@ -1,63 +1,102 @@
-"""A search within groups, shared among jobs that each hold all points."""
+"""The exact neighbour search. A kernel proposes candidates, and float64 distances rank them.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+Every kernel proposes at least each query's k nearest rows and all rows tied with them, so the choice of kernel changes
+the time and never the result. Memory is linear in the rows, however many ties there are.
+
+Array code: no Spark.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from imbal_spark._neighbors.exact import Nearest, among_themselves, is_all_pairs, nearest_others, without_self
-from imbal_spark._neighbors.kernels.symmetric import LEAST_ROWS
-from imbal_spark._neighbors.points import Points
-from imbal_spark._utils.arrays import Ints, run_offsets
+from imbal_spark._neighbors.kernels.brute_force import brute_force_candidates
+from imbal_spark._neighbors.kernels.kd_tree import suits_a_tree, tree_candidates
+from imbal_spark._neighbors.kernels.pruned import PrunedSearch
+from imbal_spark._neighbors.kernels.symmetric import suits_symmetric_search, symmetric_candidates
+from imbal_spark._neighbors.neighbors import Neighbors
+from imbal_spark._neighbors.points import KeyedPoints, Points, drop_unused_sparse_columns
+from imbal_spark._utils.arrays import Ints
 
-_MOST_PAIR_JOBS = 8
+Candidates = Iterator[tuple[Ints, Ints]]
+"""Batches of pairs, as the positions of a query and of a reference row."""
+
+_SYMMETRIC_SHARE = 0.7
+"""The symmetric kernel costs a little over half of comparing all pairs. It pays if this share of them is needed."""
+
+_CANDIDATES_AT_ONCE = 1 << 19
+"""Pairs that are ranked together: enough to make NumPy's overhead small, in a few tens of MB."""
 
 
-@dataclass(frozen=True)
-class Search:
-    """The k nearest other rows of ascending `queries`, each in its own group. Rows are numbered through all groups."""
+def find_neighbors(queries: KeyedPoints, reference: KeyedPoints, k: int, *, farthest: bool = False) -> Neighbors:
+    """Each query's k nearest reference rows, or its k farthest.
 
-    groups: Sequence[Points]
-    queries: Ints
-    k: int
-    jobs: int = 1
-    by_pairs: bool = False
+    A query that is in the reference set finds itself; see `Neighbors.without_self`. If the reference set has fewer
+    than k rows, the last places stay empty.
+    """
+    found = Neighbors.empty(len(queries), k)
+    if not len(queries) or not len(reference):
+        return found
 
-    def pairs(self) -> float:
-        sizes, group = self._locate()
-        return float(sizes[group].sum(dtype=float))
+    # The kernels break ties by position, which is then the order of the keys.
+    reference = reference.sorted_by_key()
+    position = np.minimum(np.searchsorted(reference.keys, queries.keys), len(reference) - 1)
+    in_reference = reference.keys[position] == queries.keys
 
-    def shared(self, jobs: int) -> "Search":
-        """To be shared among that many jobs: by pairs if they are few, as each then answers in part for all rows."""
-        (points, *others), size = self.groups, len(self.groups[0])
-        are_few = not others and 1 < jobs <= min(_MOST_PAIR_JOBS, size // (2 * LEAST_ROWS))
-        return replace(self, jobs=jobs, by_pairs=are_few and is_all_pairs(points, len(self.queries), self.k + 1))
+    pending = np.arange(len(queries))
+    if not farthest and prefers_symmetric_search(reference.points, int(in_reference.sum()), k):
+        found.merge(search_symmetrically(reference, k)[position[in_reference]], pending[in_reference])
+        pending = pending[~in_reference]
+        queries = queries[pending]
+    if len(pending):
+        found.merge(_search_distinct_rows(queries.points, reference, min(k, len(reference)), farthest), pending)
+    return found
 
-    def share(self, job: int) -> "Ints | Nearest":
-        """One job's part of the answer. Jobs are about equal in work."""
-        if self.by_pairs:
-            return among_themselves(self.groups[0], self.k + 1, job, self.jobs)
-        sizes, group = self._locate()
-        work = run_offsets(sizes[group].astype(float))
-        mine = (work * (self.jobs / self.pairs())).astype(np.int64) == job
-        names, firsts = np.unique(group[mine], return_index=True)
-        offsets = run_offsets(sizes)
-        found = [
-            offsets[name] + nearest_others(self.groups[name], rows - offsets[name], self.k)
-            for name, rows in zip(names, np.split(self.queries[mine], firsts[1:]), strict=False)
-        ]
-        return np.concatenate([np.empty((0, self.k), np.int64), *found])
 
-    def join(self, shares: Sequence[Any]) -> Ints:
-        if not self.by_pairs:
-            return np.concatenate(shares)
-        found = shares[0]
-        for other in shares[1:]:
-            other.distances[(other.keys[:, :, None] == found.keys[:, None, :]).any(axis=2)] = np.inf
-            found.merged(other)
-        return without_self(found.keys[self.queries], self.queries)
+def prefers_symmetric_search(points: Points, n_queries: int, k: int) -> bool:
+    """Whether, for that many of the points as queries, nothing is quicker than computing each pair of them once."""
+    if n_queries < _SYMMETRIC_SHARE * len(points) or suits_a_tree(points) or not suits_symmetric_search(points, k):
+        return False
+    _, n_before = points.find_duplicates()
+    distinct_share = (n_before == 0).mean()
+    return distinct_share >= _SYMMETRIC_SHARE and PrunedSearch.if_quicker(points, points, k) is None
 
-    def _locate(self) -> tuple[Ints, Ints]:
-        sizes = np.array([len(points) for points in self.groups])
-        return sizes, np.searchsorted(np.cumsum(sizes), self.queries, side="right")
+
+def search_symmetrically(rows: KeyedPoints, k: int, task: int = 0, n_tasks: int = 1) -> Neighbors:
+    """The k nearest of every row among `rows`, by one task's share of the pairs. Merge the results of all tasks."""
+    candidates = symmetric_candidates(rows.points, k, _CANDIDATES_AT_ONCE, task, n_tasks)
+    return _rank_candidates(rows.points, rows, k, candidates, farthest=False)
+
+
+def _search_distinct_rows(queries: Points, reference: KeyedPoints, k: int, farthest: bool) -> Neighbors:
+    """Search once for identical queries, and among no more than k of any identical reference rows."""
+    queries, reference_points = drop_unused_sparse_columns(queries, reference.points)
+    _, n_before = reference_points.find_duplicates()
+    reference = KeyedPoints(reference_points, reference.keys, reference.classes)[n_before < k]
+
+    first_identical, n_before = queries.find_duplicates()
+    distinct = np.flatnonzero(n_before == 0)
+    queries = queries[distinct]
+
+    candidates = _propose_candidates(queries, reference.points, k, farthest)
+    found = _rank_candidates(queries, reference, k, candidates, farthest=farthest)
+    return found[np.searchsorted(distinct, first_identical)]
+
+
+def _propose_candidates(queries: Points, reference: Points, k: int, farthest: bool) -> Candidates:
+    if not farthest:
+        if suits_a_tree(reference):
+            return tree_candidates(queries, reference, k, _CANDIDATES_AT_ONCE)
+        if pruned_search := PrunedSearch.if_quicker(queries, reference, k):
+            return pruned_search.candidates(_CANDIDATES_AT_ONCE)
+    return brute_force_candidates(queries, reference, k, _CANDIDATES_AT_ONCE, farthest)
+
+
+def _rank_candidates(
+    queries: Points, reference: KeyedPoints, k: int, candidates: Candidates, *, farthest: bool
+) -> Neighbors:
+    found = Neighbors.empty(len(queries), k)
+    for query, row in candidates:
+        distance = queries.squared_distances(query, reference.points, row)
+        found.add_candidates(query, -distance if farthest else distance, reference.keys[row], reference.classes[row])
+    return found

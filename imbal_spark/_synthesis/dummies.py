@@ -1,4 +1,7 @@
-"""Dummy columns: columns of 0 and 1 that stand for a category, so that a blend of two rows would mean nothing."""
+"""Dummy columns: columns of 0 and 1 that stand for a category, so that a blend of two rows would mean nothing.
+
+Array code: no Spark.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -21,12 +24,12 @@ class Dummies:
     """For vector columns, by their position: the indices inside the vector."""
 
 
-def may_be_binary(median: Floats, deviation: Floats) -> bool:
+def may_be_binary(median: Floats, std: Floats) -> bool:
     """False only if these statistics, of any sample of a column, rule out that it holds just 0 and 1."""
-    return bool(np.isin(median, (0, 0.5, 1)).all() and (deviation <= 0.5 + _ROUNDING).all())
+    return bool(np.isin(median, (0, 0.5, 1)).all() and (std <= 0.5 + _ROUNDING).all())
 
 
-def in_a_group(set_together: Bools, is_binary: Bools) -> Bools:
+def find_grouped(set_together: Bools, is_binary: Bools) -> Bools:
     """The binary columns that are never set along with some other one. `set_together[i, j]`: a row has both set.
 
     The groups themselves are not needed, and cannot be told apart where rare categories of two never happen to meet.

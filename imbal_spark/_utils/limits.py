@@ -82,6 +82,12 @@ DRIVER_SEARCH_ROWS = 20_000
 DRIVER_SEARCH_OPERATIONS = 3e9
 """Pairs times features of a search within classes that the driver runs itself, in less than a Spark action takes."""
 
+CLASS_METRIC_SAMPLE_VALUES = 4_000_000
+"""The sample that SMOTE fits its metrics and cells to, over all classes: 32 MB. Changing it changes seeded rows."""
+
+TABLE_METRIC_SAMPLE_VALUES = 1_000_000
+"""The same for a search across classes, which needs one metric and no cells. A smaller table is collected whole."""
+
 LISTED_REPEATED_HASHES = 250_000
 """Repeated row hashes that a plan lists, within `BROADCAST_LOOKUP_ROWS`. With more, every row is shuffled."""
 

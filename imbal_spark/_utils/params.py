@@ -1,4 +1,8 @@
-"""Parameters, declared once. Validation, config files and `--help` all derive from these declarations."""
+"""Parameters, declared once.
+
+A sampler, a classifier or a job's settings is a frozen dataclass whose fields are made by `param`. Validation, the
+docstring, config files, `--help` and pyspark.ml's Params all derive from those declarations.
+"""
 
 import copy
 import dataclasses
@@ -12,29 +16,35 @@ from imbal_spark._utils.text import did_you_mean, quote, quote_all
 from imbal_spark.errors import ParameterError
 
 Label = bool | int | float | str
+"""A class label, as Python holds it."""
+
+JobValues = dict[str, Any]
+"""The settings that a job was given, by name."""
+
 P = TypeVar("P", bound="Params")
 
 
 @dataclass(frozen=True)
 class ParamType:
-    """What a parameter takes.
-
-    `accepts` tests a Python value and `convert` gives the form that is kept. `parse` reads what a command line or
-    config file holds, where every scalar is text; it is None for what only Python can give.
-    """
+    """The values that a parameter takes."""
 
     expects: str
+    """Completes the error "... must be"."""
     accepts: Callable[[Any], bool]
     convert: Callable[[Any], Any] = lambda value: value
+    """Gives the form in which an accepted value is kept."""
     parse: Callable[[Any], Any] | None = lambda text: text
+    """Reads a value from a command line or a config file, where every scalar is text. None if only Python gives it."""
 
     def check(self, name: str, value: Any) -> Any:
+        """The converted value, or a `ParameterError` that names the parameter."""
         plain = _as_python(value)
         if not self.accepts(plain):
             raise ParameterError(f"{name} must be {self.expects}, not {value!r}.")
         return self.convert(plain)
 
     def read(self, name: str, text: Any) -> Any:
+        """Parse and then check. Text that cannot be parsed gets the same error as any other wrong value."""
         try:
             value = self.parse(text) if self.parse else text
         except (ValueError, TypeError, KeyError):
@@ -43,7 +53,7 @@ class ParamType:
 
 
 def _as_python(value: Any) -> Any:
-    """NumPy scalars as Python's own."""
+    """A NumPy scalar as Python's own, and anything else as it is."""
     return value.item() if getattr(value, "shape", None) == () else value
 
 
@@ -55,42 +65,55 @@ def is_number(value: Any) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool) and not math.isnan(value)
 
 
-def integer(least: int) -> ParamType:
+def integer(minimum: int) -> ParamType:
     return ParamType(
-        f"a whole number of at least {least}", lambda value: is_integer(value) and value >= least, int, int
+        f"a whole number of at least {minimum}",
+        lambda value: is_integer(value) and value >= minimum,
+        convert=int,
+        parse=int,
     )
 
 
-def number(expects: str, within: Callable[[float], bool]) -> ParamType:
-    return ParamType(expects, lambda value: is_number(value) and within(value), float, float)
+def number(expects: str, is_in_range: Callable[[float], bool]) -> ParamType:
+    return ParamType(expects, lambda value: is_number(value) and is_in_range(value), convert=float, parse=float)
 
 
 def choice(*options: str) -> ParamType:
     return ParamType(f"one of {quote_all(options)}", lambda value: isinstance(value, str) and value in options)
 
 
-def optional(kind: ParamType) -> ParamType:
+def optional(param_type: ParamType) -> ParamType:
+    """The same values, and None."""
     return ParamType(
-        kind.expects,
-        lambda value: value is None or kind.accepts(value),
-        lambda value: None if value is None else kind.convert(value),
-        kind.parse,
+        param_type.expects,
+        lambda value: value is None or param_type.accepts(value),
+        convert=lambda value: None if value is None else param_type.convert(value),
+        parse=param_type.parse,
     )
 
 
-def list_of(expects: str, kind: ParamType) -> ParamType:
-    """A list, kept as a tuple. One value stands for a list of one, and text is split at commas."""
-
-    def items(value: Any) -> list[Any]:
-        is_list = isinstance(value, Collection) and not isinstance(value, str | Mapping)
-        return [_as_python(item) for item in value] if is_list else [] if value is None else [value]
-
+def list_of(expects: str, item_type: ParamType) -> ParamType:
+    """A list, kept as a tuple without repeats. One value stands for a list of one, and text is split at commas."""
     return ParamType(
         expects,
-        lambda value: all(map(kind.accepts, items(value))),
-        lambda value: tuple(dict.fromkeys(items(value))),
-        lambda text: [item.strip() for item in text.split(",") if item.strip()] if isinstance(text, str) else text,
+        lambda value: all(map(item_type.accepts, _as_list(value))),
+        convert=lambda value: tuple(dict.fromkeys(_as_list(value))),
+        parse=_split_at_commas,
     )
+
+
+def _as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    if isinstance(value, Collection) and not isinstance(value, str | Mapping):
+        return [_as_python(item) for item in value]
+    return [value]
+
+
+def _split_at_commas(text: Any) -> Any:
+    if not isinstance(text, str):
+        return text
+    return [item.strip() for item in text.split(",") if item.strip()]
 
 
 _TRUTH = {"true": True, "yes": True, "false": False, "no": False}
@@ -203,9 +226,11 @@ def _with_nested_params(params: P, nested: Mapping[str, Any]) -> P:
     known = params.get_params(deep=True)
     unknown = [name for name in nested if name not in known]
     if unknown:
-        owner = unknown[0].partition("__")[0]
-        is_unset = owner in values and values[owner] in (None, ())
-        remedy = f"Set {owner} too." if is_unset else did_you_mean(unknown[0], list(known))
+        owner, _, inner_name = unknown[0].partition("__")
+        if inner_name and inner_name not in values and values.get(owner, "") in (None, ()):
+            remedy = f"Set {owner} too."
+        else:
+            remedy = did_you_mean(unknown[0], list(known))
         raise ParameterError(f"{type(params).__name__} has no parameter {quote(unknown[0])}. {remedy}")
 
     for prefix, part in _nested_objects(values).items():
@@ -237,23 +262,32 @@ class AmountParams(Params):
 
 @dataclass(frozen=True, kw_only=True)
 class SeedParams(Params):
-    id_col: str | None = param(None, COLUMN, "the column that identifies a row; never a feature")
-    random_state: int = param(0, SEED, "the seed")
+    """What the random choices depend on."""
+
+    id_col: str | None = param(
+        None,
+        COLUMN,
+        "the column that identifies a row; never a feature",
+        "Random choices then depend on it alone, and not on the other columns.",
+    )
+    random_state: int = param(
+        0, SEED, "the seed", "The same rows and seed give the same result, however the rows are partitioned or ordered."
+    )
 
 
-def from_settings(params: type[P], values: Mapping[str, Any]) -> P:
-    """From those of `values` that the class declares."""
-    return params(**{field.name: values[field.name] for field in dataclasses.fields(params) if field.name in values})
-
-
-JobValues = dict[str, Any]
+def from_settings(params_class: type[P], values: Mapping[str, Any]) -> P:
+    """An object of the class, made from those of `values` that it declares."""
+    names = [field.name for field in dataclasses.fields(params_class)]
+    return params_class(**{name: values[name] for name in names if name in values})
 
 
 def as_flag(name: str) -> str:
+    """A parameter's name as the command line spells it."""
     return "--" + name.replace("_", "-")
 
 
 def required(value: str | None, name: str) -> str:
+    """The value of a setting that a job cannot do without."""
     if value is None:
         raise ParameterError(f"{as_flag(name)} is missing. Give it as a flag, or as {name} in the --config file.")
     return value

@@ -2,7 +2,8 @@
 
 from imbal_spark.samplers.base import BaseSampler
 from imbal_spark.samplers.class_weighter import ClassWeighter
-from imbal_spark.samplers.compose.base import SMOTEENN, SMOTETomek
+from imbal_spark.samplers.compose.smote_enn import SMOTEENN
+from imbal_spark.samplers.compose.smote_tomek import SMOTETomek
 from imbal_spark.samplers.over.adasyn import ADASYN
 from imbal_spark.samplers.over.borderline import BorderlineSMOTE
 from imbal_spark.samplers.over.random_over import RandomOverSampler

@@ -9,11 +9,9 @@ from benchmarks.sampling import IN_MEMORY
 
 import imbal_spark as im
 
-CLEANERS, GROWERS, HYBRIDS = (
-    ("TomekLinks", "EditedNearestNeighbours", "NearMiss"),
-    ("BorderlineSMOTE", "ADASYN"),
-    ("SMOTETomek", "SMOTEENN"),
-)
+CLEANERS = ("TomekLinks", "EditedNearestNeighbours", "NearMiss")
+GROWERS = ("BorderlineSMOTE", "ADASYN")
+HYBRIDS = ("SMOTETomek", "SMOTEENN")
 
 
 def peer_named(name):

@@ -7,18 +7,24 @@ from scipy.spatial import cKDTree
 from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
-from imbal_spark._neighbors.exact import nearest_others
-from imbal_spark._neighbors.points import Points
+from imbal_spark._neighbors.points import KeyedPoints, Points
+from imbal_spark._neighbors.search import find_neighbors
+
+
+def our_search(values):
+    rows = KeyedPoints.of(Points.of(values), np.arange(len(values)))
+    return find_neighbors(rows, rows, 6).without_self(rows.keys).keys
 
 
 def flat_index(values):
-    index, singles = faiss.IndexFlatL2(values.shape[1]), values.astype(np.float32)
+    index = faiss.IndexFlatL2(values.shape[1])
+    singles = values.astype(np.float32)
     index.add(singles)
     return index.search(singles, 6)[1][:, 1:]
 
 
 SEARCHES = {
-    "ours": lambda values: nearest_others(Points.of(values), np.arange(len(values)), 5),
+    "ours": our_search,
     "scikit-learn": lambda values: NearestNeighbors(n_neighbors=5).fit(values).kneighbors(return_distance=False),
     "faiss flat": flat_index,
     "SciPy's k-d tree": lambda values: cKDTree(values, balanced_tree=False).query(values, 6)[1][:, 1:],

@@ -51,9 +51,12 @@ def evaluate(bench):
 
 
 def easy_ensemble(bench):
-    rows, size = bench.table(), bench.rows(5_000_000)
-    train, test = rows.where("id % 50 > 0").drop("id"), rows.where("id % 50 = 0")
-    (x, y), (test_x, test_y) = in_memory(train), in_memory(test)
+    rows = bench.table()
+    size = bench.rows(5_000_000)
+    train = rows.where("id % 50 > 0").drop("id")
+    test = rows.where("id % 50 = 0")
+    (x, y) = in_memory(train)
+    (test_x, test_y) = in_memory(test)
 
     def no_worse(results):
         ours = im.evaluate(results["ours"].transform(test)).average_precision
@@ -67,7 +70,8 @@ def easy_ensemble(bench):
 
 
 def classifiers(bench):
-    df, models = bench.table(1_000_000), {}
+    df = bench.table(1_000_000)
+    models = {}
     x, y = in_memory(df)
 
     def fit(name):

@@ -18,7 +18,8 @@ from imbal_spark.cli.main import main
 
 
 def job(bench):
-    source, target = bench.table_path(), f"{bench.folder}/out"
+    source = bench.table_path()
+    target = f"{bench.folder}/out"
 
     def ours():
         shutil.rmtree(target, ignore_errors=True)  # as Spark's overwrite does first
@@ -61,7 +62,8 @@ def processes(bench):
     """Each starts Python and a JVM of its own, so there is nothing to warm."""
     if bench.is_warming:
         return
-    tools, launcher = Path(sys.executable).parent, Path(__file__).parents[2] / "jobs/resample_job.py"
+    tools = Path(sys.executable).parent
+    launcher = Path(__file__).parents[2] / "jobs/resample_job.py"
     flags = [
         "--method",
         "smote",

@@ -13,7 +13,8 @@ from sklearn.neighbors import NearestNeighbors
 
 import imbal_spark as im
 
-ROUND_TRIP, IN_MEMORY = "toPandas, imbalanced-learn and back", "imbalanced-learn, in memory"
+ROUND_TRIP = "toPandas, imbalanced-learn and back"
+IN_MEMORY = "imbalanced-learn, in memory"
 
 
 def peer_smote(kind=over_sampling.SMOTE, **settings):
@@ -64,7 +65,8 @@ def smote_shapes(bench):
     title = f"SMOTE, {bench.rows(200_000):,} rows of 8 numbers and 3 categories"
     yield Case(title, lambda: consume(im.SMOTE().fit_resample(mixed)), {ROUND_TRIP: with_categories})
 
-    size, random = bench.rows(100_000), np.random.default_rng(0)
+    size = bench.rows(100_000)
+    random = np.random.default_rng(0)
     positions = np.arange(20) * 500 + random.integers(500, size=(size, 20))
     x = sparse.csr_matrix((random.random(positions.size), positions.ravel(), np.arange(size + 1) * 20), (size, 10_000))
     y = (np.arange(size) % 10 == 0).astype(int)

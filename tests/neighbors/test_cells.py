@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from imbal_spark._neighbors.cells import Cells
+from imbal_spark._neighbors.cells import CellTree
 from imbal_spark._neighbors.points import Points
 from tests.support import pairwise
 
@@ -11,24 +11,27 @@ from tests.support import pairwise
 @given(st.integers(0, 3), st.integers(0, 2), st.sampled_from([1, 3, 1000]), st.integers(1, 9), st.integers(0, 99))
 def test_cells_are_even_and_none_with_a_near_row_is_skipped(numbers, categories, levels, count, seed):
     random = np.random.default_rng(seed)
-    dense, thin = (
-        random.integers(levels, size=(180, numbers)) / 10,
-        random.integers(min(2, levels), size=(180, 2)) * 1.0,
-    )
-    codes, keys = random.integers(levels, size=(180, categories)), random.permutation(180)
+    dense = random.integers(levels, size=(180, numbers)) / 10
+    thin = random.integers(min(2, levels), size=(180, 2)) * 1.0
+    codes = random.integers(levels, size=(180, categories))
+    keys = random.permutation(180)
     points = Points(dense, sparse.csr_matrix(thin), codes, 0.3)
-    cells = Cells.fit(points, keys, count, 6)
-    home = cells.home(points, keys)
+    cells = CellTree.fit(points, keys, count, 6)
+    home = cells.assign_cells(points, keys)
     assert np.ptp(np.bincount(home, minlength=count)) <= 2
 
     distances = np.sqrt(pairwise(np.hstack([dense, thin])) + 0.3 * (codes[:, None] != codes).sum(axis=2))
-    radii, visited = np.sort(distances, axis=1)[:, 5], np.zeros((180, count), bool)
-    for cell, rows in cells.within(points, radii):
+    radii = np.sort(distances, axis=1)[:, 5]
+    visited = np.zeros((180, count), bool)
+    for cell, rows in cells.find_cells_within(points, radii):
         visited[rows, cell] = True
     assert visited[:, home][distances <= radii[:, None]].all()
 
 
 def test_far_cells_are_skipped():
-    points, keys = Points.of(np.random.default_rng(0).random((4000, 2))), np.arange(4000)
-    visits = sum(len(rows) for _, rows in Cells.fit(points, keys, 16, 6).within(points, np.full(4000, 0.02)))
+    points = Points.of(np.random.default_rng(0).random((4000, 2)))
+    keys = np.arange(4000)
+    visits = sum(
+        len(rows) for _, rows in CellTree.fit(points, keys, 16, 6).find_cells_within(points, np.full(4000, 0.02))
+    )
     assert visits < 1.5 * 4000

@@ -10,7 +10,6 @@ from pyspark.ml.linalg import SparseVector, VectorUDT
 from pyspark.sql import types as T
 
 import imbal_spark as im
-from imbal_spark._neighbors import join
 from imbal_spark._spark.plans import find_instability
 from imbal_spark._utils import limits
 from tests.support import bag, brute_force, classes, pairwise, tally
@@ -51,7 +50,7 @@ def test_cells_give_the_rows_that_a_closure_gives(stored, monkeypatch, settings)
     schema.add("array", T.ArrayType(T.DoubleType())).add("big", "long").add("shop", "string").add("vector", VectorUDT())
     rows = [row(i) for i in range(1500)]
     df = stored(rows + rows[:1] * 150, schema.add("region", "boolean").add("label", "integer"))
-    monkeypatch.setattr(join, "_SAMPLE_VALUES", 0)
+    monkeypatch.setattr(limits, "CLASS_METRIC_SAMPLE_VALUES", 0)
     monkeypatch.setattr(limits, "DRIVER_SEARCH_OPERATIONS", 0)
     sampler = im.SMOTE(id_col="id", provenance=True, **settings)
     expected = bag(sampler.fit_resample(df))
@@ -76,7 +75,8 @@ def test_partitions_are_exact_in_count_repeatable_and_log_their_recall(spark, mo
     sampler = im.SMOTE(sampling_strategy={1: 6000}, neighbors="partition", id_col="id", provenance=True)
     with caplog.at_level(logging.INFO):
         result = sampler.fit_resample(df)
-    pairs, true = tally(result.where("synthetic"), "base_id", "neighbor_id"), brute_force(pairwise(values[:1000]), 5)
+    pairs = tally(result.where("synthetic"), "base_id", "neighbor_id")
+    true = brute_force(pairwise(values[:1000]), 5)
     recall = np.average([neighbour in true[base] for base, neighbour in pairs], weights=list(pairs.values()))
     assert sum(pairs.values()) == 5000
     assert 0.6 < recall < 0.95
@@ -85,6 +85,6 @@ def test_partitions_are_exact_in_count_repeatable_and_log_their_recall(spark, mo
 
 
 def test_a_long_exact_search_names_the_other_way(spark, monkeypatch, caplog):
-    monkeypatch.setattr(join, "LONG_SEARCH", 99)
+    monkeypatch.setattr(limits, "LONG_SEARCH_PAIRS", 99)
     im.SMOTE().fit_resample(classes(spark, [40, 10]))
     assert 'among 10 rows compares up to 1e+02 pairs. neighbors="partition"' in caplog.text

@@ -95,14 +95,16 @@ def awkward(stored):
 def test_counts_are_exact_and_real_rows_unaltered_under_any_partitioning(sampler, awkward):
     sampler = dataclasses.replace(sampler, label_col=LABEL)
     result, plan = sampler.resample(awkward.repartition(1))
-    rows, width = result.collect(), len(SCHEMA)
+    rows = result.collect()
+    width = len(SCHEMA)
 
     assert plan.before == {"it's rare": 23, "ok": 130}
     assert Counter(row[width - 1] for row in rows) == plan.after | {None: 2, "": 1, " \t": 1}
     assert unmarked_fields(result)[:width] == awkward.schema.fields
     assert result.columns[width:] == (["subset"] if plan.n_subsets else [])
 
-    before, after = bag(awkward), Counter(repr(row[:width]) for row in rows)
+    before = bag(awkward)
+    after = Counter(repr(row[:width]) for row in rows)
     if isinstance(sampler, im.SMOTETomek | im.SMOTEENN):
         assert not any(" 'ok')" in row for row in after - before)
     elif sampler.direction == "over":
@@ -157,7 +159,8 @@ def test_a_split_and_a_sample_with_one_seed_are_independent(sampler, spark):
         uses = tally(result.fit_resample(rows).where(f"label = {int(not under)}"), "id")
         return {key for key, times in uses.items() if under or times > 1}
 
-    part, whole = chosen(train), chosen(df)
+    part = chosen(train)
+    whole = chosen(df)
     assert len(part) >= 80
     assert 0.02 < len(part & whole) / len(part) < 0.35
 
@@ -167,7 +170,8 @@ def test_strata_keep_their_share_of_each_class(sampler, spark):
         "*", "CASE WHEN id % 5 = 0 THEN 'n' WHEN id % 5 < 3 THEN 's' END AS region"
     )
     result, plan = dataclasses.replace(sampler, strata=["region"]).resample(df)
-    before, after = tally(df, "label", "region"), tally(result, "label", "region")
+    before = tally(df, "label", "region")
+    after = tally(result, "label", "region")
     for label, rows in plan.after.items():
         assert sum(n for (each, _), n in after.items() if each == label) == rows
     for (label, region), rows in before.items():

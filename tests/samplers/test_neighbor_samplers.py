@@ -1,4 +1,4 @@
-"""The Spark side of the methods that look across classes. tests/kernels compares their logic on many more cases."""
+"""The Spark side of the methods that look across classes. test_neighbor_rules.py has many more cases."""
 
 from decimal import Decimal
 
@@ -10,7 +10,6 @@ from pyspark.ml.linalg import DenseVector, SparseVector, VectorUDT
 from pyspark.sql import types as T
 
 import imbal_spark as im
-from imbal_spark._neighbors import join
 from imbal_spark._selection import selection
 from imbal_spark._spark.plans import find_instability
 from imbal_spark._utils import limits
@@ -55,7 +54,8 @@ def test_blocks_on_the_executors_give_the_rows_that_the_driver_gives(df, monkeyp
     monkeypatch.setattr(limits, "DRIVER_SEARCH_ROWS", 0)
     monkeypatch.setattr("imbal_spark._spark.spark_pool._FAN_IN", 2)
     monkeypatch.setattr(selection, "_FEW_ROWS", 0)
-    monkeypatch.setattr(join, "closure_values", lambda spark: 2400)
+    monkeypatch.setattr(limits, "CLOSURE_VALUES", 2400)
+    monkeypatch.setattr(limits, "CONNECT_CLOSURE_VALUES", 2400)
     assert [bag(sampler.fit_resample(rows.repartition(3))) for sampler in samplers] == expected
 
 
@@ -70,7 +70,8 @@ def test_near_miss_measures_to_the_smallest_class_that_is_not_skipped_and_needs_
 def test_borderline_rows_go_towards_their_neighbours(df, monkeypatch, kind):
     monkeypatch.setattr(limits, "PARENT_BATCH_VALUES", 100)
     new = im.BorderlineSMOTE(kind=kind, id_col="id", provenance=True).fit_resample(df).where("synthetic").toPandas()
-    base, other = new.base_id.astype(int), new.neighbor_id.astype(int)
+    base = new.base_id.astype(int)
+    other = new.neighbor_id.astype(int)
     foreign = (Y[brute_force(pairwise(X), 10)] != Y[:, None]).sum(axis=1)
     assert set(base) == set(np.flatnonzero((Y > 0) & (foreign >= 5) & (foreign < 10)))
     assert new.label.value_counts().to_dict() == {1: 550, 2: 575}
@@ -109,6 +110,17 @@ def test_strata_keep_their_share(df, sampler):
     }
 
 
+def test_smotenc_is_smote_with_categories_named_as_in_imbalanced_learn(df):
+    rows = df.selectExpr("a", "b", "id % 3 * 10 AS shop", "label")
+    expected = bag(im.SMOTE(categorical_cols=["shop"]).fit_resample(rows))
+    assert bag(im.SMOTENC(categorical_features=["shop"]).fit_resample(rows)) == expected
+    assert im.SMOTETomek(smote=im.SMOTENC(categorical_features="shop")) == im.SMOTETomek(categorical_cols=["shop"])
+    with pytest.raises(im.ParameterError, match='categorical_features names the column "shops"'):
+        im.SMOTENC(categorical_features=["shops"]).plan(rows)
+    with pytest.raises(im.ParameterError, match="positions and masks do not apply"):
+        im.SMOTENC(categorical_features=[2])
+
+
 def test_a_method_with_nothing_to_work_on_says_so(spark):
     apart = classes(spark, [40, 20]).selectExpr("x + 100 * label AS x", "label")
     for sampler, message in [(im.BorderlineSMOTE(), "no borderline rows"), (im.ADASYN(), "no row with another class")]:
@@ -118,7 +130,8 @@ def test_a_method_with_nothing_to_work_on_says_so(spark):
 
 def test_smoothed_copies_spread_as_imbalanced_learns_do(spark):
     x = np.array([[0.0, 0.0], [100.0, 2.0]] * 2 + [[5.0, 5.0]] * 40)
-    y, settings = np.repeat([1, 0], [4, 40]), {"sampling_strategy": {1: 8004}, "shrinkage": {1: 0.1}}
+    y = np.repeat([1, 0], [4, 40])
+    settings = {"sampling_strategy": {1: 8004}, "shrinkage": {1: 0.1}}
     rows = spark.createDataFrame(pd.DataFrame(x, columns=["a", "b"]).assign(label=y))
     ours = im.RandomOverSampler(**settings).fit_resample(rows).where("label = 1 AND a < 50").toPandas()[["a", "b"]]
     theirs = over_sampling.RandomOverSampler(random_state=0, **settings).fit_resample(x, y)[0][44:]

@@ -44,7 +44,8 @@ def test_draws_with_replacement_repeat_rows_as_a_bootstrap_does(spark):
 
 
 def test_with_an_id_the_choice_does_not_depend_on_other_columns(spark):
-    df, sampler = classes(spark, [200, 20]), im.RandomUnderSampler(id_col="id")
+    df = classes(spark, [200, 20])
+    sampler = im.RandomUnderSampler(id_col="id")
     assert bag(sampler.fit_resample(df), "id") == bag(sampler.fit_resample(df.drop("x")), "id")
 
 

@@ -14,7 +14,7 @@ import imbal_spark as im
 from tests.support import brute_force, classes, pairwise, tally
 
 
-def families(spark, values, schema, majority=60, **settings):
+def new_rows_with_parents(spark, values, schema, majority=60, **settings):
     """SMOTE on a minority with these feature values: (new, base, neighbour) for each new row, and the result."""
     schema = spark.createDataFrame([], schema).schema.add("id", "long").add("label", "integer")
     rows = [(*row, i, 1) for i, row in enumerate(values)] + [(*values[0], -1 - i, 0) for i in range(majority)]
@@ -51,23 +51,24 @@ def test_three_classes_grow_to_the_largest(spark):
 @pytest.mark.parametrize("standardize", [False, True])
 def test_new_rows_lie_between_a_row_and_one_of_its_true_neighbours(spark, standardize):
     values = np.random.default_rng(0).normal(size=(40, 3)) * [1, 10, 100]
-    found = families(
+    found = new_rows_with_parents(
         spark, values.tolist(), "a double, b double, c double", 3001, k_neighbors=3, standardize=standardize
     )
     expected = brute_force(pairwise(values / values.std(axis=0) if standardize else values), 3)
     assert neighbours_used(found, 40) == [set(row) for row in expected]
     assert set(Counter(new.base_id for new, _, _ in found).values()) == {74, 75}
     assert all(new.id is None for new, _, _ in found)
-    for family in found:
-        assert_on_segment(*(row[:3] for row in family))
+    for made in found:
+        assert_on_segment(*(row[:3] for row in made))
 
 
 def test_mixed_data_follows_smote_nc(spark):
     random = np.random.default_rng(1)
-    values, codes = random.normal(size=(30, 2)), random.integers(2, size=(30, 3))
+    values = random.normal(size=(30, 2))
+    codes = random.integers(2, size=(30, 3))
     rows = [(*x, "ab"[c[0]], bool(c[1]), 2**60 + int(c[2])) for x, c in zip(values.tolist(), codes, strict=True)]
     schema = "a double, b double, s string, flag boolean, code long"
-    found = families(spark, rows, schema, 2500, k_neighbors=3, categorical_cols=["code"])
+    found = new_rows_with_parents(spark, rows, schema, 2500, k_neighbors=3, categorical_cols=["code"])
     penalty = np.median(values.std(axis=0)) ** 2
     expected = brute_force(pairwise(values) + penalty * (codes[:, None] != codes).sum(axis=2), 3)
     assert neighbours_used(found, 30) == [set(row) for row in expected]
@@ -78,21 +79,22 @@ def test_mixed_data_follows_smote_nc(spark):
 
 def test_all_categorical_data_works(spark):
     rows = [("a", "x")] * 4 + [("b", "y")] * 4
-    found = families(spark, rows, "s string, t string", k_neighbors=3)
+    found = new_rows_with_parents(spark, rows, "s string, t string", k_neighbors=3)
     assert all(new[:2] == base[:2] == neighbour[:2] for new, base, neighbour in found)
 
 
 def test_integers_and_decimals_are_rounded_not_truncated(spark):
     rows = [(0, Decimal("9.98"), [0]), (1, Decimal("9.99"), [1])]
-    found = families(spark, rows, "n tinyint, d decimal(3,2), a array<int>", 1002, k_neighbors=1)
+    found = new_rows_with_parents(spark, rows, "n tinyint, d decimal(3,2), a array<int>", 1002, k_neighbors=1)
     assert {(new.n, new.d, new.a[0]) for new, _, _ in found} == {(0, Decimal("9.98"), 0), (1, Decimal("9.99"), 1)}
     assert np.mean([new.n for new, _, _ in found]) == pytest.approx(0.5, abs=0.06)
 
 
 def test_longs_and_decimals_beyond_a_double_keep_every_digit(spark):
-    top, fine = 2**63 - 1, Decimal("12345678901234567890.0000001")
+    top = 2**63 - 1
+    fine = Decimal("12345678901234567890.0000001")
     rows = [(top, fine, [top - 4, None], -top), (top - 4, fine + Decimal("4e-7"), [top, 1], top)]
-    found = families(spark, rows, "n long, d decimal(27,7), a array<long>, wide long", 200, k_neighbors=1)
+    found = new_rows_with_parents(spark, rows, "n long, d decimal(27,7), a array<long>, wide long", 200, k_neighbors=1)
     assert {new.n for new, _, _ in found} == {new.a[0] for new, _, _ in found} == set(range(top - 4, top + 1))
     assert {new.d for new, _, _ in found} == {fine + i * Decimal("1e-7") for i in range(5)}
     assert all(new.a[1] == base.a[1] for new, base, _ in found)
@@ -102,7 +104,9 @@ def test_longs_and_decimals_beyond_a_double_keep_every_digit(spark):
 def test_a_missing_value_in_either_parent_gives_the_base_rows_value(spark):
     gaps = [(None, None, None), (math.nan, "a", [math.nan, None]), (1.0, "b", [1.0, 2.0]), (2.0, None, [None, 3.0])]
     rows = [(float(i), *gap, None) for i, gap in enumerate(gaps)]
-    found = families(spark, rows, "x double, f float, s string, a array<double>, empty double", 200, k_neighbors=3)
+    found = new_rows_with_parents(
+        spark, rows, "x double, f float, s string, a array<double>, empty double", 200, k_neighbors=3
+    )
     for new, base, neighbour in found:
         assert new.empty is None
         if {base.id, neighbour.id} == {2, 3}:
@@ -116,23 +120,24 @@ def test_a_missing_value_in_either_parent_gives_the_base_rows_value(spark):
 
 
 def test_arrays_and_vectors_are_features_and_sparse_vectors_stay_sparse(spark):
-    random, size = np.random.default_rng(2), 2**24
+    random = np.random.default_rng(2)
+    size = 2**24
     values = np.hstack([random.normal(size=(25, 4)), random.normal(size=(25, 90)) * (random.random((25, 90)) < 0.05)])
     rows = [
         (row[:2], DenseVector(row[2:4]), SparseVector(size, {i * 1000: v for i, v in enumerate(row[4:]) if v}))
         for row in values.tolist()
     ]
     schema = T.StructType().add("a", T.ArrayType(T.DoubleType(), False)).add("d", VectorUDT()).add("s", VectorUDT())
-    found = families(spark, rows, schema, 800, k_neighbors=2)
+    found = new_rows_with_parents(spark, rows, schema, 800, k_neighbors=2)
     assert neighbours_used(found, 25) == [set(row) for row in brute_force(pairwise(values), 2)]
-    for family in found[::20]:
-        assert (type(family[0].d), type(family[0].s), family[0].s.size) == (DenseVector, SparseVector, size)
-        assert_on_segment(*([*row.a, *row.d, *(row.s[i * 1000] for i in range(90))] for row in family))
+    for made in found[::20]:
+        assert (type(made[0].d), type(made[0].s), made[0].s.size) == (DenseVector, SparseVector, size)
+        assert_on_segment(*([*row.a, *row.d, *(row.s[i * 1000] for i in range(90))] for row in made))
 
 
 def test_null_vectors_and_nan_in_vectors_are_missing_values(spark):
     rows = [(0.0, None), (1.0, DenseVector([math.nan, 1.0])), (2.0, SparseVector(2, {0: 5.0, 1: 1.0}))]
-    found = families(spark, rows, T.StructType().add("x", "double").add("v", VectorUDT()), k_neighbors=2)
+    found = new_rows_with_parents(spark, rows, T.StructType().add("x", "double").add("v", VectorUDT()), k_neighbors=2)
     assert all(repr(new.v) == repr(base.v) for new, base, _ in found)
 
 
@@ -159,7 +164,7 @@ def test_columns_that_are_no_features_are_copied_from_the_base_row(spark, caplog
 
 def test_neighbours_are_sought_inside_a_stratum(spark):
     rows = [(float(i), "ns"[i % 2]) for i in range(12)]
-    found = families(spark, rows, "x double, region string", strata=["region"], k_neighbors=2)
+    found = new_rows_with_parents(spark, rows, "x double, region string", strata=["region"], k_neighbors=2)
     assert all(new.region == base.region == neighbour.region for new, base, neighbour in found)
 
 

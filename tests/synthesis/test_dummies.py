@@ -9,9 +9,8 @@ from pyspark.ml import Pipeline
 from pyspark.ml.feature import OneHotEncoder, StringIndexer, VectorAssembler
 
 import imbal_spark as im
-from imbal_spark._neighbors import join
 from imbal_spark._spark.table import Table
-from imbal_spark._synthesis import find_dummies, synthetic
+from imbal_spark._synthesis import find_dummies, synthetic_rows
 from imbal_spark._utils import limits
 from tests.support import bag
 
@@ -67,15 +66,16 @@ def test_each_group_of_a_new_row_has_a_pattern_of_a_real_row(df, data, sampler):
 @pytest.mark.parametrize("sampler", [im.SMOTE(), im.ADASYN()])
 def test_the_large_route_gives_the_same_rows(df, sampler, monkeypatch):
     expected = bag(sampler.fit_resample(df))
-    monkeypatch.setattr(join, "closure_values", lambda spark: 0)
+    monkeypatch.setattr(limits, "CLOSURE_VALUES", 0)
+    monkeypatch.setattr(limits, "CONNECT_CLOSURE_VALUES", 0)
     monkeypatch.setattr(limits, "DRIVER_SEARCH_ROWS", 0)
     assert bag(sampler.fit_resample(df.repartition(3))) == expected
 
 
-def test_flags_that_form_no_group_and_small_counts_are_treated_as_before(df, monkeypatch):
+def test_flags_that_form_no_group_and_small_counts_are_no_dummies(df, monkeypatch):
     flags = df.selectExpr("x", "a", "k", "h", "IF(label = 0, 2 * f, f) AS visits", "label")
     found = bag(im.SMOTE().fit_resample(flags))
-    monkeypatch.setattr(synthetic, "find_dummies", lambda *arguments: find_dummies.Dummies())
+    monkeypatch.setattr(synthetic_rows, "find_dummies", lambda *arguments, **keywords: find_dummies.Dummies())
     assert bag(im.SMOTE().fit_resample(flags)) == found
 
 

@@ -1,1 +1,1 @@
-"""."""
+"""Methods that run one sampler and then another. `base` has what they share."""

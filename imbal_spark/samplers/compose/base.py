@@ -1,88 +1,93 @@
-"""SMOTE and then cleaning (Batista, Prati and Monard, 2004)."""
+"""SMOTE followed by a cleaning method (Batista, Prati and Monard, 2004)."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from typing import Any
 
-from imbal_spark._utils.params import ParamType, from_settings, param
+from imbal_spark._spark.table import Table
+from imbal_spark._utils.params import Params, ParamType, from_settings, param
 from imbal_spark.errors import ParameterError
-from imbal_spark.samplers.base import Outcome, Request
-from imbal_spark.samplers.by_distance import Cleaner
-from imbal_spark.samplers.over.smote import SMOTE
-from imbal_spark.samplers.under.edited import EditedNearestNeighbours, EditingParams
-from imbal_spark.samplers.under.tomek_links import TomekLinks
+from imbal_spark.samplers.distance import DistanceSampler
+from imbal_spark.samplers.over.smote import SMOTE, SMOTEParams
+from imbal_spark.samplers.request import CountedRows, SamplingPlan, SamplingRequest
+from imbal_spark.samplers.under.cleaner import Cleaner
 
-_SHARED = ("label_col", "skip_classes", "strata", "id_col", "random_state", "categorical_cols", "standardize")
-
-
-def _a(kind: type) -> ParamType:
-    return ParamType(f"imbal_spark's {kind.__name__}", lambda value: type(value) is kind, parse=None)
-
-
-def _given(sampler: Any) -> dict[str, Any]:
-    return {
-        each.name: getattr(sampler, each.name)
-        for each in fields(sampler)
-        if getattr(sampler, each.name) != each.default
-    }
+_SHARED_WITH_CLEANER = (
+    "label_col",
+    "skip_classes",
+    "strata",
+    "id_col",
+    "random_state",
+    "categorical_cols",
+    "standardize",
+)
+"""The cleaner takes these parameters from the hybrid, unless it sets them itself."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Hybrid(SMOTE):
-    smote: SMOTE | None = param(None, _a(SMOTE), "a SMOTE whose settings to take")
+def sampler_of_type(sampler_type: type) -> ParamType:
+    return ParamType(
+        f"imbal_spark's {sampler_type.__name__}", lambda value: isinstance(value, sampler_type), parse=None
+    )
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._take(_given(self.smote) if self.smote else {}, "smote")
-        object.__setattr__(self, "smote", None)
 
-    def _take(self, settings: dict[str, Any], source: str) -> None:
-        own = _given(self)
-        for name, value in settings.items():
-            if own.get(name, value) != value:
-                raise ParameterError(f"{name} is given both in {source} and beside it. Give it once.")
-            object.__setattr__(self, name, value)
-
-    @property
-    def _counts_tell_the_plan(self) -> bool:
-        return False
-
-    @abstractmethod
-    def _cleaner(self) -> Cleaner: ...
-
-    def _resample(self, request: Request) -> Outcome:
-        features = self._features(request)
-        shared: dict[str, Any] = {name: getattr(self, name) for name in _SHARED}
-        shared["feature_cols"] = [each.field.name for each in features]
-        cleaner = replace(self._cleaner(), **shared | _given(self._cleaner()))
-        rows, plan = cleaner.resample(self._grown(request, features))
-        return Outcome(rows, plan.after)
+def changed_params(params: Params) -> dict[str, Any]:
+    """The parameters that are not at their default."""
+    values = params.get_params(deep=False)
+    return {field.name: values[field.name] for field in fields(params) if values[field.name] != field.default}
 
 
 @dataclass(frozen=True, kw_only=True)
-class SMOTETomek(_Hybrid):
-    """SMOTE, and then drop both ends of each Tomek link. With balanced classes that search is quadratic in all rows."""
+class SMOTEThenCleaner(SMOTEParams, DistanceSampler):
+    """Runs a `SMOTE` that is made from its own parameters, and then a cleaner on the result."""
 
-    tomek: TomekLinks | None = param(None, _a(TomekLinks), "the cleaning; by default of all classes")
+    direction = "over"
+    k_parameter = SMOTE.k_parameter
 
-    def _cleaner(self) -> Cleaner:
-        return self.tomek or TomekLinks(sampling_strategy="all")
-
-
-@dataclass(frozen=True, kw_only=True)
-class SMOTEENN(EditingParams, _Hybrid):
-    """SMOTE, and then edit all classes by their nearest neighbours. That search is quadratic in all rows."""
-
-    enn: EditedNearestNeighbours | None = param(
-        None, _a(EditedNearestNeighbours), "the cleaning; by default of all classes"
+    smote: SMOTE | None = param(
+        None,
+        sampler_of_type(SMOTE),
+        "a SMOTE whose settings to take",
+        "They become this sampler's own parameters, which is the other way to give them.",
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.enn:
-            self._take(_given(from_settings(EditingParams, vars(self.enn))), "enn")
-            object.__setattr__(self, "enn", replace(self.enn, **vars(EditingParams())))
+        if self.smote:
+            self._adopt_params(changed_params(self.smote._as_plain_smote()), source="smote")
+            object.__setattr__(self, "smote", None)
 
-    def _cleaner(self) -> Cleaner:
-        cleaner = self.enn or EditedNearestNeighbours(sampling_strategy="all")
-        return replace(cleaner, n_neighbors=self.n_neighbors, kind_sel=self.kind_sel)
+    @abstractmethod
+    def _make_cleaner(self) -> Cleaner:
+        """Return the cleaning step, with those parameters that are its own."""
+
+    def _resample(self, request: SamplingRequest) -> CountedRows:
+        features = self._choose_features(request)
+        oversampled = self._make_smote()._append_synthetic_rows(request, features)
+
+        shared = {name: getattr(self, name) for name in _SHARED_WITH_CLEANER}
+        shared["feature_cols"] = [feature.field.name for feature in features]
+        cleaner = self._make_cleaner()
+        rows, plan = cleaner.set_params(**shared | changed_params(cleaner)).resample(oversampled)
+        return CountedRows(rows, plan.after)
+
+    def _make_smote(self) -> SMOTE:
+        return from_settings(SMOTE, self.get_params(deep=False))
+
+    def _check_columns(self, table: Table) -> None:
+        self._make_smote()._check_columns(table)
+
+    def _plan(self, request: SamplingRequest) -> SamplingPlan:
+        return self._make_smote()._plan(request)
+
+    @property
+    def _counts_decide_the_plan(self) -> bool:
+        return False
+
+    def _adopt_params(self, values: Mapping[str, Any], source: str) -> None:
+        """At construction, take over the parameters of a nested sampler, so that each stands in one place."""
+        own = changed_params(self)
+        for name, value in values.items():
+            if own.get(name, value) != value:
+                raise ParameterError(f"{name} is given both in {source} and beside it. Give it once.")
+            object.__setattr__(self, name, value)

@@ -1,28 +1,48 @@
-"""ADASYN (He, Bai, Garcia and Li, 2008)."""
+"""ADASYN."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from imbal_spark._features.choice import Feature
-from imbal_spark._neighbors.join import Neighbourhoods
 from imbal_spark._utils.params import integer, param
-from imbal_spark.samplers.base import Request
-from imbal_spark.samplers.over.base import Interpolator
-from imbal_spark.samplers.over.borders import by_difficulty
+from imbal_spark._utils.public_api import public_api
+from imbal_spark.samplers.over.border import BorderRule, BorderSampler
 
 
+@public_api()
 @dataclass(frozen=True, kw_only=True)
-class ADASYN(Interpolator):
-    """SMOTE that uses a row in proportion to the other classes among its `n_neighbors` nearest. The total is exact.
+class ADASYN(BorderSampler):
+    """SMOTE that uses a row in proportion to the rows of other classes among its nearest neighbours.
 
-    Compares the growing classes with all rows. Runs about five Spark actions; the driver holds a bounded batch of
+    Unlike in imbalanced-learn, each class ends at exactly its target.
+
+    Notes
+    -----
+    The growing classes are compared with all rows, in about five Spark actions. The driver holds a bounded batch of
     those classes, and the keys of the base rows and their neighbours.
+
+    References
+    ----------
+    He, Bai, Garcia and Li (2008), "ADASYN: adaptive synthetic sampling approach for imbalanced learning".
+
+    Examples
+    --------
+    >>> im.ADASYN(id_col="id").fit_resample(df).count()
+    1800
     """
 
     k_parameter = "n_neighbors"
 
-    n_neighbors: int = param(5, integer(1), "how many nearest neighbours judge a row")
+    n_neighbors: int = param(
+        5,
+        integer(1),
+        "how many nearest neighbours judge a row",
+        "A new row lies towards one of as many nearest rows of its own class.",
+    )
 
-    def _parents(self, request: Request, features: Sequence[Feature]) -> Neighbourhoods:
-        lack = f"has no row with another class among its {self.n_neighbors} nearest"
-        return self._at_the_border(request, features, self.n_neighbors, by_difficulty, True, lack)
+    def _border_rule(self) -> BorderRule:
+        return BorderRule(
+            m=self.n_neighbors,
+            weigh=lambda n_other_class, n_neighbors: n_other_class,
+            k=self.n_neighbors,
+            towards_any_class=False,
+            without_bases=f"has no row with another class among its {self.n_neighbors} nearest",
+        )

@@ -1,7 +1,7 @@
-"""What SMOTE and its variants share: all but the choice of base rows and of their neighbours."""
+"""What SMOTE and its variants share. They differ only in their base rows, and in those rows' neighbours."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,99 +10,107 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from imbal_spark._features.choice import Feature
-from imbal_spark._neighbors.join import Neighbourhoods
+from imbal_spark._neighbors.neighborhoods import Neighborhoods
 from imbal_spark._spark.table import INTERNAL, Table
-from imbal_spark._synthesis.synthetic import BASE_ID, NEIGHBOUR_ID, synthetic_rows
-from imbal_spark._utils.arrays import Ints
+from imbal_spark._synthesis.synthetic_rows import BASE_ID, NEIGHBOR_ID, make_synthetic_rows
 from imbal_spark._utils.params import FLAG, Params, integer, param
 from imbal_spark._utils.text import pluralize, quote, quote_all
 from imbal_spark.errors import DataError
-from imbal_spark.samplers.base import Outcome, Request, SamplingPlan
-from imbal_spark.samplers.by_distance import DistanceSampler
-from imbal_spark.samplers.over.borders import Bases
+from imbal_spark.samplers.distance import DistanceSampler
+from imbal_spark.samplers.request import SamplingPlan, SamplingRequest
 
-_IS_NEW = f"{INTERNAL}new"
+_IS_SYNTHETIC = f"{INTERNAL}synthetic"
+
+_CLASSES_NAMED = 20
+"""An error lists the sizes of at most this many classes, to stay readable."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class NeighbourParams(Params):
+class KNeighborsParams(Params):
     k_neighbors: int = param(5, integer(1), "how many nearest neighbours a new row may lie towards")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Interpolator(DistanceSampler):
+class ProvenanceParams(Params):
+    provenance: bool = param(
+        False,
+        FLAG,
+        "add the column synthetic, and with id_col also base_id and neighbor_id",
+        "They say which rows are new, and which two rows each was made from.",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class InterpolatingSampler(ProvenanceParams, DistanceSampler):
+    """Keeps every row, and adds rows that lie between a base row and one of its neighbours."""
+
     direction = "over"
     k_parameter: ClassVar[str] = "k_neighbors"
-    """Says how many neighbours a new row may lie towards."""
-
-    provenance: bool = param(False, FLAG, "add the column synthetic, and with id_col also base_id and neighbor_id")
+    """The name of the parameter that says how many neighbours a new row may lie towards."""
 
     @abstractmethod
-    def _parents(self, request: Request, features: Sequence[Feature]) -> Neighbourhoods:
-        """The method's own step."""
+    def _find_neighborhoods(self, request: SamplingRequest, features: Sequence[Feature]) -> Neighborhoods:
+        """Choose the base rows, and the neighbours that each may be interpolated towards."""
 
-    def _added(self) -> dict[str, str]:
-        """The provenance columns, and the working columns that they come from."""
-        ids = {"base_id": BASE_ID, "neighbor_id": NEIGHBOUR_ID} if self.id_col else {}
-        return {"synthetic": _IS_NEW, **ids} if self.provenance else {}
+    def _resample(self, request: SamplingRequest) -> DataFrame:
+        features = self._choose_features(request) if request.changing_classes else []
+        return self._append_synthetic_rows(request, features)
+
+    def _append_synthetic_rows(self, request: SamplingRequest, features: Sequence[Feature]) -> DataFrame:
+        table = request.table
+        id_field = request.id_field
+        no_parent_ids = []
+        if self.provenance and id_field:
+            # The condition gives the null the type of the id.
+            no_parent_ids = [f"IF(false, {id_field.ref}, NULL) AS {name}" for name in (BASE_ID, NEIGHBOR_ID)]
+        rows = table.df.selectExpr("*", *no_parent_ids, f"false AS {_IS_SYNTHETIC}")
+
+        if request.changing_classes:
+            neighborhoods = self._find_neighborhoods(request, features)
+            synthetic = make_synthetic_rows(
+                table, features, neighborhoods, request.groups, id_field, with_parent_ids=self.provenance
+            )
+            rows = rows.union(synthetic.withColumn(_IS_SYNTHETIC, F.lit(True)))
+
+        added = {name: (name, F.col(source)) for name, source in self._provenance_cols().items()}
+        return table.restore(rows, added)
+
+    def _provenance_cols(self) -> dict[str, str]:
+        """The columns to add, each with the working column that it comes from."""
+        if not self.provenance:
+            return {}
+        if not self.id_col:
+            return {"synthetic": _IS_SYNTHETIC}
+        return {"synthetic": _IS_SYNTHETIC, "base_id": BASE_ID, "neighbor_id": NEIGHBOR_ID}
 
     def _check_columns(self, table: Table) -> None:
         super()._check_columns(table)
-        for name in self._added():
+        for name in self._provenance_cols():
             table.check_free(name, "Rename or drop that column, or turn provenance off.")
 
-    def _plan(self, request: Request) -> SamplingPlan:
-        groups, name = request.groups, self.k_parameter
-        k = getattr(self, name)
-        needs = f"but {name}={k} needs {k + 1}"
-        if small := [label for label in request.changing if groups.counts[label] <= k]:
-            sizes = ", ".join(f"{quote(label)} ({pluralize(groups.counts[label])})" for label in small[:20])
-            raise DataError(
-                f"Too few rows in {pluralize(len(small), 'class', 'classes')} of {quote(groups.label.name)}: {sizes}, "
-                f"{needs}. Lower {name}, or leave them out of sampling_strategy with skip_classes=[{quote_all(small)}]."
-            )
-        for group in np.flatnonzero((request.group_targets > groups.sizes) & (groups.sizes <= k)):
-            stratum = groups.describe(request.table, int(group))
-            raise DataError(
-                f"{stratum} has {pluralize(groups.sizes[group])}, {needs} in each stratum. "
-                f"Lower {name}, or use fewer or coarser strata."
-            )
+    def _plan(self, request: SamplingRequest) -> SamplingPlan:
+        _check_enough_neighbors(request, self.k_parameter, getattr(self, self.k_parameter))
         return super()._plan(request)
 
-    def _resample(self, request: Request) -> DataFrame | Outcome:
-        return self._grown(request, self._features(request) if request.changing else [])
 
-    def _grown(self, request: Request, features: Sequence[Feature]) -> DataFrame:
-        table, added, id_field = request.table, self._added(), request.id_field
-        no_parents = [
-            f"IF(false, {id_field.ref}, NULL) AS {name}" for name in (BASE_ID, NEIGHBOUR_ID) if added and id_field
-        ]
-        rows = table.df.selectExpr("*", *no_parents, f"false AS {_IS_NEW}")
-        if request.changing:
-            parents = self._parents(request, features)
-            new = synthetic_rows(table, features, parents, request.groups, id_field, with_parent_ids=self.provenance)
-            rows = rows.union(new.withColumn(_IS_NEW, F.lit(True)))
-        return table.restore(rows, {name: (name, F.col(source)) for name, source in added.items()})
+def _check_enough_neighbors(request: SamplingRequest, parameter: str, k: int) -> None:
+    """Every class and stratum that grows needs a base row and k others."""
+    groups = request.groups
+    needs = f"but {parameter}={k} needs {k + 1}"
 
-    def _at_the_border(
-        self,
-        request: Request,
-        features: Sequence[Feature],
-        m: int,
-        weigh: Callable[[Ints, Ints], Ints],
-        own_class: bool,
-        lack: str,
-    ) -> Neighbourhoods:
-        """Bases by the classes of their m nearest rows. `lack` says what is wrong with a class that has none."""
-        groups, labelled = request.groups, np.flatnonzero(request.groups.class_of >= 0)
-        classes = [groups.classes.index(label) for label in request.changing]
-        new = (request.group_targets - groups.sizes)[labelled]
-        with self._placed(request, features) as rows:
-            bases = Bases.find(rows.space, classes, m, weigh, getattr(self, self.k_parameter), own_class)
-        for group in np.setdiff1d(np.flatnonzero(new), bases.groups):
-            raise DataError(
-                f"{groups.describe(request.table, int(labelled[group]))} {lack}, so {type(self).__name__} has nothing "
-                "to work on. Use SMOTE, or leave the class out with skip_classes."
-            )
-        among = rows.rows.where(groups.in_classes(request.changing)) if own_class else rows.rows
-        return rows.neighbourhoods(among, bases, bases.uses(new))
+    small_classes = [label for label in request.changing_classes if groups.counts[label] <= k]
+    if small_classes:
+        sizes = [f"{quote(label)} ({pluralize(groups.counts[label])})" for label in small_classes[:_CLASSES_NAMED]]
+        raise DataError(
+            f"Too few rows in {pluralize(len(small_classes), 'class', 'classes')} of {quote(groups.label.name)}: "
+            f"{', '.join(sizes)}, {needs}. Lower {parameter}, or leave them out of sampling_strategy with "
+            f"skip_classes=[{quote_all(small_classes)}]."
+        )
+
+    small_groups = np.flatnonzero((request.group_targets > groups.sizes) & (groups.sizes <= k))
+    if len(small_groups):
+        group = int(small_groups[0])
+        raise DataError(
+            f"{groups.describe(request.table, group)} has {pluralize(groups.sizes[group])}, {needs} in each stratum. "
+            f"Lower {parameter}, or use fewer or coarser strata."
+        )

@@ -1,31 +1,62 @@
-"""Borderline-SMOTE (Han, Wang and Mao, 2005)."""
+"""Borderline-SMOTE."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from imbal_spark._features.choice import Feature
-from imbal_spark._neighbors.join import Neighbourhoods
+import numpy as np
+
+from imbal_spark._utils.arrays import Ints
 from imbal_spark._utils.params import choice, integer, param
-from imbal_spark.samplers.base import Request
-from imbal_spark.samplers.over.base import Interpolator, NeighbourParams
-from imbal_spark.samplers.over.borders import in_danger
+from imbal_spark._utils.public_api import public_api
+from imbal_spark.samplers.over.base import KNeighborsParams
+from imbal_spark.samplers.over.border import BorderRule, BorderSampler
 
 
+@public_api()
 @dataclass(frozen=True, kw_only=True)
-class BorderlineSMOTE(NeighbourParams, Interpolator):
-    """SMOTE from those rows only whose `m_neighbors` nearest are at least half, but not all, of other classes.
+class BorderlineSMOTE(KNeighborsParams, BorderSampler):
+    """SMOTE from the rows at the border between classes only.
 
-    With "borderline-2" a new row may also lie towards a row of another class, less than half the way.
+    A row is at the border if at least half of its `m_neighbors` nearest rows are of other classes. If all of them are,
+    it counts as noise. A growing class without any such row is an error.
 
-    Compares the growing classes with all rows. Runs about five Spark actions; the driver holds a bounded batch of
+    Notes
+    -----
+    The growing classes are compared with all rows, in about five Spark actions. The driver holds a bounded batch of
     those classes, and the keys of the base rows and their neighbours.
+
+    References
+    ----------
+    Han, Wang and Mao (2005), "Borderline-SMOTE: a new over-sampling method in imbalanced data sets learning".
+
+    Examples
+    --------
+    >>> rows, plan = im.BorderlineSMOTE(sampling_strategy=0.5, id_col="id").resample(df)
+    >>> plan.after
+    {0: 900, 1: 450}
     """
 
     m_neighbors: int = param(
         10, integer(2), "for borderline-smote: how many nearest rows tell if a row is at the border"
     )
-    kind: str = param("borderline-1", choice("borderline-1", "borderline-2"), "borderline-2 goes towards any class")
+    kind: str = param(
+        "borderline-1",
+        choice("borderline-1", "borderline-2"),
+        "borderline-2 goes towards any class",
+        "Towards a row of another class, a new row goes less than half the way.",
+    )
 
-    def _parents(self, request: Request, features: Sequence[Feature]) -> Neighbourhoods:
-        lack = f"has no borderline rows (other classes being half, but not all, of the {self.m_neighbors} nearest)"
-        return self._at_the_border(request, features, self.m_neighbors, in_danger, self.kind == "borderline-1", lack)
+    def _border_rule(self) -> BorderRule:
+        return BorderRule(
+            m=self.m_neighbors,
+            weigh=_is_in_danger,
+            k=self.k_neighbors,
+            towards_any_class=self.kind == "borderline-2",
+            without_bases=(
+                f"has no borderline rows (other classes being half, but not all, of the {self.m_neighbors} nearest)"
+            ),
+        )
+
+
+def _is_in_danger(n_other_class: Ints, n_neighbors: Ints) -> Ints:
+    """1 for the rows of the paper's DANGER set, and 0 for safe rows and noise."""
+    return ((2 * n_other_class >= n_neighbors) & (n_other_class < n_neighbors)).astype(np.int64)

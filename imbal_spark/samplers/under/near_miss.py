@@ -1,71 +1,134 @@
-"""NearMiss (Mani and Zhang, 2003)."""
+"""NearMiss."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from imbal_spark._neighbors.blocks import BlockedPoints, PointBlock, RowIds, RowSubset
+from imbal_spark._neighbors.lowest_scores import select_lowest
+from imbal_spark._utils.arrays import Floats, Ints
 from imbal_spark._utils.params import Label, ParamType, integer, is_integer, param
+from imbal_spark._utils.public_api import public_api
 from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.errors import DataError
-from imbal_spark.samplers.base import Outcome, Request, SamplingPlan
-from imbal_spark.samplers.by_distance import DistanceSampler
-from imbal_spark.samplers.under.cleaning import near_miss
+from imbal_spark.samplers.distance import DistanceSampler, keep_rows
+from imbal_spark.samplers.request import CountedRows, SamplingPlan, SamplingRequest
 
 log = logging.getLogger(__name__)
 
-_VERSION = ParamType("1, 2 or 3", lambda value: is_integer(value) and 1 <= value <= 3, int, int)
+_VERSION = ParamType("1, 2 or 3", lambda value: is_integer(value) and 1 <= value <= 3, convert=int, parse=int)
 
 
+@public_api()
 @dataclass(frozen=True, kw_only=True)
 class NearMiss(DistanceSampler):
     """Keep the rows of each large class by their mean distance to `n_neighbors` rows of the smallest class.
 
-    Version 1 keeps those closest to their nearest, and version 2 those closest to their farthest. Version 3 lists the
-    `n_neighbors_ver3` nearest rows of each minority row, and keeps those of them that are farthest from their nearest;
-    a class ends below its target if the list is shorter.
+    Notes
+    -----
+    This takes about five Spark actions. The driver holds a bounded batch of the smallest class, and the keys of the
+    kept rows.
 
-    Runs about five Spark actions; the driver holds a bounded batch of the minority, and the keys of the kept rows.
+    References
+    ----------
+    Mani and Zhang (2003), "kNN approach to unbalanced data distributions: a case study involving information
+    extraction".
+
+    Examples
+    --------
+    >>> smaller = im.NearMiss(version=1, sampling_strategy=0.5, id_col="id").fit_resample(df)
+    >>> im.class_counts(smaller).counts
+    {0: 200, 1: 100}
     """
 
     direction = "under"
 
-    version: int = param(1, _VERSION, "for near-miss: 1, 2 or 3")
+    version: int = param(
+        1,
+        _VERSION,
+        "for near-miss: 1, 2 or 3",
+        "Version 1 keeps the rows that are closest to their nearest minority rows, and version 2 those closest to "
+        "their farthest. Version 3 first lists the nearest rows of each minority row, and keeps those on the list that "
+        "are farthest from their nearest. A class then ends below its target if the list is shorter.",
+    )
     n_neighbors: int = param(3, integer(1), "how many nearest neighbours judge a row")
     n_neighbors_ver3: int = param(3, integer(1), "for near-miss 3: how many rows each minority row puts on the list")
 
-    @property
-    def _counts_tell_the_plan(self) -> bool:
-        return self.version < 3
+    def _resample(self, request: SamplingRequest) -> CountedRows:
+        labels = request.changing_classes
+        if not labels:
+            return CountedRows(request.unchanged_rows(), request.groups.counts)
+        classes = request.positions_of(labels)
+        (minority,) = request.positions_of([self._find_minority(request)])
+        labelled = request.select_labelled()
+        n_kept = np.where(np.isin(labelled.classes, classes), labelled.targets, 0)
 
-    def _minority(self, request: Request) -> Label:
-        counts = self._considered(request.groups.counts)
+        with self._load_points(request, self._choose_features(request)) as loaded:
+            if request.groups.strata:
+                _check_minority_in_each_stratum(request, loaded.points, minority, n_kept)
+            kept = self._find_rows_to_keep(loaded.points, classes, minority, n_kept)
+
+        n_missing = int(n_kept.sum()) - len(kept.keys)
+        if n_missing:
+            log.warning(
+                "The list of version 3 is %s short of the targets. Raise n_neighbors_ver3", pluralize(n_missing)
+            )
+        return keep_rows(request, loaded, kept, labels)
+
+    def _find_rows_to_keep(self, points: BlockedPoints, classes: Sequence[int], minority: int, n_kept: Ints) -> RowIds:
+        """`n_kept[g]` rows of each group g."""
+        minority_rows = points.of_classes([minority])
+        if self.version == 3:
+            candidates = _list_nearest_rows(points, minority_rows, classes, self.n_neighbors_ver3)
+        else:
+            candidates = points.of_classes(classes)
+        points.store_distances(candidates, minority_rows, self.n_neighbors, farthest=self.version == 2)
+        sign = -1 if self.version == 3 else 1
+
+        def score(block: PointBlock) -> Floats:
+            # A stratum with too few minority rows leaves places infinite, and distances to the farthest are negated.
+            squared_distances = np.abs(np.where(np.isinf(block.state), 0, block.state))
+            return np.where(candidates.contains(block), sign * np.sqrt(squared_distances).sum(axis=1), np.nan)
+
+        return select_lowest(points, score, n_kept)
+
+    def _find_minority(self, request: SamplingRequest) -> Label:
+        counts = self._without_skipped(request.groups.counts)
         return min(counts, key=counts.__getitem__)
 
-    def _plan(self, request: Request) -> SamplingPlan:
-        if request.changing and (rows := request.groups.counts[label := self._minority(request)]) < self.n_neighbors:
-            raise DataError(
-                f"The smallest class, {quote(label)}, has {pluralize(rows)}, fewer than n_neighbors={self.n_neighbors}. "
-                "Lower n_neighbors, or name that class in skip_classes."
-            )
+    def _plan(self, request: SamplingRequest) -> SamplingPlan:
+        if request.changing_classes:
+            minority = self._find_minority(request)
+            size = request.groups.counts[minority]
+            if size < self.n_neighbors:
+                raise DataError(
+                    f"The smallest class, {quote(minority)}, has {pluralize(size)}, fewer than "
+                    f"n_neighbors={self.n_neighbors}. Lower n_neighbors, or name that class in skip_classes."
+                )
         return super()._plan(request)
 
-    def _resample(self, request: Request) -> Outcome:
-        groups, labels = request.groups, request.changing
-        if not labels:
-            return Outcome(request.table.restore(request.table.df), groups.counts)
-        classes = [groups.classes.index(label) for label in labels]
-        wanted = (request.group_targets * np.isin(groups.class_of, classes))[groups.class_of >= 0]
-        with self._placed(request, self._features(request)) as rows:
-            minority = groups.classes.index(self._minority(request))
-            for group in np.intersect1d(rows.space.without(minority), np.flatnonzero(wanted)) if groups.strata else ():
-                raise DataError(
-                    f"{groups.describe(request.table, int(np.flatnonzero(groups.class_of >= 0)[group]))} has no row of "
-                    f"class {quote(groups.classes[minority])} in its stratum to be near. Use fewer or coarser strata."
-                )
-            kept = near_miss(
-                rows.space, classes, minority, wanted, self.version, self.n_neighbors, self.n_neighbors_ver3
-            )
-        if missing := int(wanted.sum()) - len(kept[0]):
-            log.warning("The list of version 3 is %s short of the targets. Raise n_neighbors_ver3", pluralize(missing))
-        return self._outcome(request, rows, kept, labels, keep=True)
+    @property
+    def _counts_decide_the_plan(self) -> bool:
+        return self.version != 3
+
+
+def _list_nearest_rows(points: BlockedPoints, minority_rows: RowSubset, classes: Sequence[int], k: int) -> RowSubset:
+    """The k nearest rows of each of these classes to each minority row."""
+    keys = []
+    for index in classes:
+        for _, found in points.search(minority_rows, k, points.of_classes([index])):
+            keys.append(found.keys[found.is_filled])
+    return RowSubset.with_keys(np.unique(np.concatenate(keys)))
+
+
+def _check_minority_in_each_stratum(
+    request: SamplingRequest, points: BlockedPoints, minority: int, n_kept: Ints
+) -> None:
+    stranded = np.intersect1d(points.find_groups_without(minority), np.flatnonzero(n_kept))
+    if len(stranded):
+        raise DataError(
+            f"{request.describe_labelled_group(stranded[0])} has no row of class "
+            f"{quote(request.groups.classes[minority])} in its stratum to be near. Use fewer or coarser strata."
+        )

@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
-from imbal_spark._neighbors import exact
-from imbal_spark._neighbors.exact import nearest, nearest_others
+from imbal_spark._neighbors import search
 from imbal_spark._neighbors.kernels import pruned, symmetric
-from imbal_spark._neighbors.points import Points
-from imbal_spark._neighbors.search import Search
+from imbal_spark._neighbors.neighbors import NO_KEY, Neighbors
+from imbal_spark._neighbors.points import KeyedPoints, Points
+from imbal_spark._neighbors.search import find_neighbors
+from imbal_spark._neighbors.shared_search import SharedSearch
 from tests.support import brute_force, pairwise
 
 SHAPES = {
@@ -33,36 +34,63 @@ SHAPES = {
 }
 
 
-def everyone(points, k):
-    return nearest_others(points, np.arange(len(points)), k)
+def keyed(points, first_key=0):
+    return KeyedPoints.of(points, first_key + np.arange(len(points)))
+
+
+def neighbors_of_all(points, k):
+    rows = keyed(points)
+    return find_neighbors(rows, rows, k + 1).without_self(rows.keys).keys
+
+
+def run_all_tasks(shared):
+    return shared.combine([shared.run_task(task) for task in range(shared.n_tasks)])
 
 
 @pytest.mark.parametrize("features", [3, 30])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_neighbours_equal_a_float64_brute_force(shape, features):
     values = SHAPES[shape](np.random.default_rng(0), (1500, features))
-    np.testing.assert_array_equal(everyone(Points.of(values), 5), brute_force(pairwise(values), 5))
+    np.testing.assert_array_equal(neighbors_of_all(Points.of(values), 5), brute_force(pairwise(values), 5))
 
 
 @given(st.sampled_from(list(SHAPES)), st.integers(2, 200), st.integers(1, 14), st.integers(1, 30), st.integers(0, 99))
 def test_any_size_and_k_equal_brute_force(shape, rows, features, k, seed):
-    values, k = SHAPES[shape](np.random.default_rng(seed), (rows, features)), min(k, rows - 1)
-    np.testing.assert_array_equal(everyone(Points.of(values), k), brute_force(pairwise(values), k))
+    values = SHAPES[shape](np.random.default_rng(seed), (rows, features))
+    k = min(k, rows - 1)
+    np.testing.assert_array_equal(neighbors_of_all(Points.of(values), k), brute_force(pairwise(values), k))
 
 
 @pytest.mark.parametrize("features", [2, 12])
 def test_candidates_that_arrive_in_many_batches_merge_to_the_same_lists(monkeypatch, features):
-    monkeypatch.setattr(exact, "_CANDIDATES_AT_ONCE", 50)
+    monkeypatch.setattr(search, "_CANDIDATES_AT_ONCE", 50)
     values = SHAPES["tenths"](np.random.default_rng(1), (900, features))
-    np.testing.assert_array_equal(everyone(Points.of(values), 4), brute_force(pairwise(values), 4))
+    np.testing.assert_array_equal(neighbors_of_all(Points.of(values), 4), brute_force(pairwise(values), 4))
 
 
 def test_other_queries_agree_with_scikit_learn():
     reference, queries = np.split(np.random.default_rng(2).normal(size=(12_000, 20)), [10_000])
     expected_distances, expected_rows = NearestNeighbors(n_neighbors=7).fit(reference).kneighbors(queries)
-    distances, rows = nearest(Points.of(queries), Points.of(reference), 7)
-    np.testing.assert_array_equal(rows, expected_rows)
-    np.testing.assert_allclose(np.sqrt(distances), expected_distances)
+    found = find_neighbors(keyed(Points.of(queries), first_key=10_000), keyed(Points.of(reference)), 7)
+    np.testing.assert_array_equal(found.keys, expected_rows)
+    np.testing.assert_allclose(np.sqrt(found.distances), expected_distances)
+
+
+@given(st.integers(1, 40), st.integers(1, 8), st.integers(1, 5), st.integers(0, 99))
+def test_results_for_overlapping_parts_of_a_reference_set_merge_to_the_result_for_all(rows, k, parts, seed):
+    random = np.random.default_rng(seed)
+    values = random.integers(3, size=(rows, 2)).astype(float)
+    reference = KeyedPoints(Points.of(values), random.integers(2**63, size=rows), random.integers(4, size=rows))
+    merged = Neighbors.empty(rows, k)
+    for part in np.array_split(random.permutation(np.tile(np.arange(rows), 2)), parts):
+        merged.merge(find_neighbors(reference, reference[np.unique(part)], k))
+
+    distances = pairwise(values)
+    expected = np.lexsort((np.broadcast_to(reference.keys, distances.shape), distances))[:, :k]
+    np.testing.assert_array_equal(merged.keys[:, :rows], reference.keys[expected])
+    np.testing.assert_array_equal(merged.classes[:, :rows], reference.classes[expected])
+    np.testing.assert_array_equal(merged.distances[:, :rows], np.take_along_axis(distances, expected, axis=1))
+    assert (merged.keys[:, rows:] == NO_KEY).all()
 
 
 @pytest.mark.parametrize("dense_width", [0, 4])
@@ -75,15 +103,15 @@ def test_sparse_features_and_categories_add_to_the_distance(dense_width, sparse_
     codes = random.integers(categories, size=(700, 3))
     expected = pairwise(np.hstack([dense, thin])) + 2.5 * (codes[:, None] != codes).sum(axis=2)
     points = Points(dense, sparse.csr_matrix(thin.astype(float)), codes, 2.5)
-    np.testing.assert_array_equal(everyone(points, 5), brute_force(expected, 5))
+    np.testing.assert_array_equal(neighbors_of_all(points, 5), brute_force(expected, 5))
 
 
 def test_memory_stays_bounded_when_every_distance_is_tied(monkeypatch):
-    monkeypatch.setattr(exact, "_CANDIDATES_AT_ONCE", 1 << 14)
+    monkeypatch.setattr(search, "_CANDIDATES_AT_ONCE", 1 << 14)
     rows = 3000
     points = Points(np.empty((rows, 0)), sparse.csr_matrix((rows, 0)), np.arange(rows)[:, None])
     tracemalloc.start()
-    found = everyone(points, 2)
+    found = neighbors_of_all(points, 2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (found[2:] == [0, 1]).all()
@@ -98,31 +126,33 @@ def test_shares_of_a_search_cover_each_query_once_inside_its_group(jobs):
         [brute_force(pairwise(each), 3) + first for each, first in zip(groups, (0, 30, 34), strict=True)]
     )
     queries = np.arange(0, 45, 2)
-    search = Search([Points.of(each) for each in groups], queries, 3).shared(jobs)
-    np.testing.assert_array_equal(search.join([search.share(job) for job in range(jobs)]), expected[queries])
+    shared = SharedSearch([Points.of(group) for group in groups], queries, 3).split_into(jobs)
+    np.testing.assert_array_equal(run_all_tasks(shared), expected[queries])
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_skipping_far_boxes_loses_no_neighbour(monkeypatch, shape):
+def test_skipping_far_tiles_loses_no_neighbour(monkeypatch, shape):
     for name, value in {"_LEAST_ROWS": 512, "_LEAST_PAIRS": 0, "_PAIR_COST": 0, "_CANDIDATE_COST": 0}.items():
         monkeypatch.setattr(pruned, name, value)
     values = SHAPES[shape](np.random.default_rng(0), (2051, 12))
-    np.testing.assert_array_equal(everyone(Points.of(values), 5), brute_force(pairwise(values), 5))
+    np.testing.assert_array_equal(neighbors_of_all(Points.of(values), 5), brute_force(pairwise(values), 5))
 
 
-def test_boxes_are_used_only_where_they_skip_much():
+def test_the_pruned_search_is_used_only_where_it_skips_much():
     values = np.random.default_rng(0).normal(size=(20_000, 12))
-    round_cloud, long_cloud = Points.of(values), Points.of(values * ([1000, 100] + [1] * 10))
+    round_cloud = Points.of(values)
+    long_cloud = Points.of(values * ([1000, 100] + [1] * 10))
     assert pruned.PrunedSearch.if_quicker(round_cloud, round_cloud, 5) is None
     assert pruned.PrunedSearch.if_quicker(long_cloud, long_cloud, 5) is not None
     expected = NearestNeighbors(n_neighbors=5, algorithm="kd_tree").fit(long_cloud.dense).kneighbors()[1]
-    np.testing.assert_array_equal(everyone(long_cloud, 5), expected)
+    np.testing.assert_array_equal(neighbors_of_all(long_cloud, 5), expected)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_farthest_rows_equal_brute_force(shape):
     values = SHAPES[shape](np.random.default_rng(0), (700, 4))
-    distances, _ = nearest(Points.of(values), Points.of(values), 3, farthest=True)
+    rows = keyed(Points.of(values))
+    distances = find_neighbors(rows, rows, 3, farthest=True).distances
     np.testing.assert_array_equal(distances, np.sort(-pairwise(values), axis=1)[:, :3])
 
 
@@ -130,17 +160,18 @@ def test_the_farthest_rows_equal_brute_force(shape):
 def test_computing_each_pair_once_loses_no_neighbour_in_one_job_or_several(monkeypatch, shape):
     monkeypatch.setattr(symmetric, "_BLOCK_GROUPS", 17)
     random = np.random.default_rng(0)
-    values, codes = SHAPES[shape](random, (2100, 9)), random.integers(3, size=(2100, 1))
+    values = SHAPES[shape](random, (2100, 9))
+    codes = random.integers(3, size=(2100, 1))
     points = Points(values, sparse.csr_matrix((2100, 0)), codes, float(values.var()))
     expected = brute_force(pairwise(values) + points.penalty * (codes != codes.T), 2)
     for jobs in (1, 3):
-        search = Search([points], np.arange(2100), 2, jobs, by_pairs=True)
-        np.testing.assert_array_equal(search.join([search.share(job) for job in range(jobs)]), expected)
+        shared = SharedSearch([points], np.arange(2100), 2, jobs, splits_pairs=True)
+        np.testing.assert_array_equal(run_all_tasks(shared), expected)
 
 
 def test_a_large_round_cloud_is_shared_by_pairs():
     values = np.random.default_rng(0).normal(size=(33_000, 16))
-    search = Search([Points.of(values)], np.arange(len(values)), 5).shared(2)
+    shared = SharedSearch([Points.of(values)], np.arange(len(values)), 5).split_into(2)
     expected = NearestNeighbors(n_neighbors=6).fit(values).kneighbors(values[::20], return_distance=False)[:, 1:]
-    assert search.by_pairs
-    np.testing.assert_array_equal(search.join([search.share(0), search.share(1)])[::20], expected)
+    assert shared.splits_pairs
+    np.testing.assert_array_equal(run_all_tasks(shared)[::20], expected)
