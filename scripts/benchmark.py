@@ -11,11 +11,11 @@ import sys
 import tempfile
 import time
 
-from benchmarks import family, files, kernels, models, routes, sampling
+from benchmarks import files, kernels, models, neighbors, routes, sampling
 from benchmarks.bench import Bench
 from benchmarks.session import start
 
-MODULES = (kernels, sampling, family, models, routes, files)
+MODULES = (kernels, sampling, neighbors, models, routes, files)
 GROUPS = {group.__name__: group for module in MODULES for group in module.GROUPS}
 
 

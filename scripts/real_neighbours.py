@@ -1,4 +1,4 @@
-"""Time the neighbour family beside imbalanced-learn on Parquet files: python scripts/real_neighbours.py FILE:LABEL ...
+"""Time the neighbour methods beside imbalanced-learn on Parquet files: python scripts/real_neighbours.py FILE:LABEL ...
 
 imbalanced-learn has the rows in memory and all cores, and a k-d tree where it can take one. It is stopped once it has
 taken --patience times as long as this library, or four times that for Tomek links.
@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 from benchmarks.bench import consume, in_memory
-from benchmarks.family import CLEANERS, GROWERS, HYBRIDS, peer_named
+from benchmarks.neighbors import CLEANERS, GROWERS, HYBRIDS, peer_named
 from benchmarks.session import start
 from sklearn.neighbors import NearestNeighbors
 
@@ -55,8 +55,9 @@ def main():
         path, _, label = each.rpartition(":")
         df = spark.read.parquet(path).withColumnRenamed(label, "label")
         x, y = in_memory(df)
-        for name in ("ADASYN", "SMOTETomek") if number == 0 else ():
-            consume(getattr(im, name)(sampling_strategy=0.1).fit_resample(df))
+        if number == 0:  # warm Spark up
+            for sampler in (im.ADASYN, im.SMOTETomek):
+                consume(sampler(sampling_strategy=0.1).fit_resample(df))
         for name in (*CLEANERS, *GROWERS, *HYBRIDS):
             began = time.perf_counter()
             counts = consume(getattr(im, name)().fit_resample(df))

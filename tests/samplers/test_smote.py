@@ -58,8 +58,8 @@ def test_new_rows_lie_between_a_row_and_one_of_its_true_neighbours(spark, standa
     assert neighbours_used(found, 40) == [set(row) for row in expected]
     assert set(Counter(new.base_id for new, _, _ in found).values()) == {74, 75}
     assert all(new.id is None for new, _, _ in found)
-    for made in found:
-        assert_on_segment(*(row[:3] for row in made))
+    for trio in found:
+        assert_on_segment(*(row[:3] for row in trio))
 
 
 def test_mixed_data_follows_smote_nc(spark):
@@ -130,7 +130,7 @@ def test_arrays_and_vectors_are_features_and_sparse_vectors_stay_sparse(spark):
     schema = T.StructType().add("a", T.ArrayType(T.DoubleType(), False)).add("d", VectorUDT()).add("s", VectorUDT())
     found = new_rows_with_parents(spark, rows, schema, 800, k_neighbors=2)
     assert neighbours_used(found, 25) == [set(row) for row in brute_force(pairwise(values), 2)]
-    for made in found[::20]:
+    for trio in found[::20]:
         assert (type(made[0].d), type(made[0].s), made[0].s.size) == (DenseVector, SparseVector, size)
         assert_on_segment(*([*row.a, *row.d, *(row.s[i * 1000] for i in range(90))] for row in made))
 

@@ -26,7 +26,7 @@ def nearly(results):
     np.testing.assert_allclose(results[IN_MEMORY], results["ours"], rtol=0.05)
 
 
-def family(bench):
+def neighbors(bench):
     for name in (*CLEANERS, *GROWERS, *HYBRIDS):
         df = bench.table(60_000 if name in HYBRIDS else 120_000, 30, 0.02).drop("id")
         x, y = in_memory(df)
@@ -38,4 +38,4 @@ def family(bench):
         )
 
 
-GROUPS = (family,)
+GROUPS = (neighbors,)
