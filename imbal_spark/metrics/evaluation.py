@@ -1,8 +1,7 @@
-"""Exact metrics, curves and thresholds of a scored table."""
+"""`evaluate` and its result: the public face of the score aggregation."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,27 +9,33 @@ import pandas as pd
 from pyspark.sql import DataFrame
 
 from imbal_spark._spark.failures import translate_errors
-from imbal_spark._utils.arrays import Ints
 from imbal_spark._utils.charts import Plot
 from imbal_spark._utils.html import Tabular
 from imbal_spark._utils.params import COLUMN, NUMBER, AmountParams, Label, PositiveParams, choice, param
-from imbal_spark.errors import DataError
-from imbal_spark.metrics.aggregation import Aggregate, aggregate
-from imbal_spark.metrics.curves import Curve
+from imbal_spark._utils.public_api import public_api
+from imbal_spark.errors import DataError, ParameterError
+from imbal_spark.metrics.aggregation import ScoreAggregate, aggregate_scores
 from imbal_spark.metrics.operating_point import OperatingPoint
 from imbal_spark.metrics.plots import PLOTS
+from imbal_spark.metrics.point_search import find_best_point, find_point_at
 from imbal_spark.metrics.threshold import ThresholdRule
-from imbal_spark.metrics.unlabelled import UnlabelledAlerts
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScoreColumns(AmountParams, PositiveParams):
     """The arguments of `evaluate`, for a job or an evaluator."""
 
-    score_col: str = param("probability", COLUMN, "a number, or an array or ML vector of two probabilities")
-    weight_col: str | None = param(None, COLUMN, "a column of row weights")
+    score_col: str = param(
+        "probability",
+        COLUMN,
+        "a number, or an array or ML vector of two probabilities",
+        "A number is the positive class's score, and need not be a probability. An array is read in the order of the "
+        "sorted labels, as scikit-learn gives it, and a vector in the order of the label's index, as MLlib gives it.",
+    )
+    weight_col: str | None = param(None, COLUMN, "a column of row weights", "A row of weight 2 counts as two rows.")
 
 
+@public_api(ScoreColumns)
 @translate_errors()
 def evaluate(
     df: DataFrame,
@@ -41,143 +46,268 @@ def evaluate(
     weight_col: str | None = None,
     amount_col: str | None = None,
 ) -> "Evaluation":
-    """Measure how well `score_col` finds the positive class, exactly, with ties and weights.
+    """Measure how well a score finds the positive class.
 
-    The score is the positive class's number, or a pair of probabilities: an array in the order of the sorted labels, as
-    scikit-learn gives it, or an MLlib vector in the order of the label's index. `amount_col` is what each positive row
-    is worth. Unlabelled rows count only towards the total of alerts. Resampled rows are refused.
+    The figures equal scikit-learn's, with ties and weights: scores are never binned.
 
-    Runs three Spark actions, and one more if there are unlabelled rows. The driver holds the positives' distinct
+    Parameters
+    ----------
+    df : DataFrame
+        Scored rows. Those without a label count only towards the total of alerts. Resampled rows are refused, as their
+        figures would not hold on real ones.
+
+    Returns
+    -------
+    Evaluation
+        The areas, the curves, and the figures at any threshold.
+
+    Notes
+    -----
+    It runs three Spark actions, and one more if there are unlabelled rows. The driver holds the positives' distinct
     scores, up to a million. With more, the curve stays on the executors: figures are still exact, and only `roc_curve`,
     `pr_curve` and plots are thinned.
+
+    Examples
+    --------
+    >>> scored = spark.sql("VALUES (1, 0.9), (0, 0.8), (1, 0.7), (0, 0.3), (0, 0.1) AS t(label, probability)")
+    >>> im.evaluate(scored)
+    metric              value
+    roc_auc            0.8333
+    average_precision  0.8333
+    brier_score        0.1680
+    base_rate          0.4000
+    pos_label               1
+    positives               2
+    negatives               3
+    unlabelled              0
     """
-    return Evaluation(aggregate(df, label_col, score_col, pos_label, weight_col, amount_col))
+    aggregate = aggregate_scores(
+        df, label_col=label_col, score_col=score_col, pos_label=pos_label, weight_col=weight_col, amount_col=amount_col
+    )
+    return Evaluation(aggregate)
 
 
 class Evaluation(Tabular):
-    """The result of `evaluate`. `brier_score` is None unless every score is from 0 to 1.
+    """The result of `evaluate`. It prints as a table, and shows as one in a notebook.
 
-    `effective_cases` is how many positives of equal amount would give as certain a share of the money as these do.
+    Attributes
+    ----------
+    roc_auc : float
+        The area under the ROC curve. Guessing gives 0.5.
+    average_precision : float
+        The area under the precision-recall curve, as scikit-learn defines it. Guessing gives about `base_rate`.
+    brier_score : float or None
+        The mean squared error of the probabilities. None unless every score is from 0 to 1.
+    base_rate : float
+        The positives' share of the labelled rows, by weight if there are weights.
+    label_col : str
+        The class column.
+    pos_label : bool, int, float or str
+        The positive class.
+    positives, negatives, unlabelled : int
+        Numbers of rows, whatever their weights.
+    effective_cases : float
+        How many positives of equal amount would give as certain a share of the amounts as these do. It is far below
+        `positives` if a few large amounts make up most of the total, and 0 without `amount_col`.
+
+    Examples
+    --------
+    >>> scored = spark.sql("VALUES (1, 0.9), (0, 0.8), (1, 0.7), (0, 0.3), (0, 0.1) AS t(label, probability)")
+    >>> result = im.evaluate(scored)
+    >>> round(result.average_precision, 3)
+    0.833
+    >>> result.pr_curve().round(2)
+       threshold  precision  recall
+    0        inf       1.00     0.0
+    1        0.9       1.00     0.5
+    2        0.8       0.50     0.5
+    3        0.7       0.67     1.0
+    4        0.1       0.40     1.0
+    >>> result.plot("roc").title
+    'ROC (area 0.833)'
     """
 
-    def __init__(self, aggregated: Aggregate) -> None:
-        self._aggregate, self._curve = aggregated, aggregated.exact.curve
-        self.label_col, self.pos_label = aggregated.label_col, aggregated.pos_label
-        self.effective_cases = aggregated.effective_cases
-        self.positives, self.negatives = aggregated.positives, aggregated.negatives
-        self.unlabelled = aggregated.unlabelled
-        self.base_rate = float(self._curve.confusion.precision[-1])
-        self.roc_auc = aggregated.exact.roc_auc
-        self.average_precision = aggregated.exact.average_precision
-        self.brier_score = aggregated.brier_score
+    def __init__(self, aggregate: ScoreAggregate) -> None:
+        if not isinstance(aggregate, ScoreAggregate):
+            raise ParameterError("An Evaluation is a result. Get one from evaluate(df).")
+        self._aggregate = aggregate
+        self._curve = aggregate.exact.curve
+        self.roc_auc = aggregate.exact.roc_auc
+        self.average_precision = aggregate.exact.average_precision
+        self.brier_score = aggregate.brier_score
+        self.base_rate = float(self._curve.confusion.precision[-1])  # at the last corner every row raises an alert
+        self.label_col = aggregate.label_col
+        self.pos_label = aggregate.pos_label
+        self.positives = aggregate.positives
+        self.negatives = aggregate.negatives
+        self.unlabelled = aggregate.unlabelled
+        self.effective_cases = aggregate.effective_cases
+
+    @public_api()
+    @translate_errors()
+    def at(self, threshold: float) -> OperatingPoint:
+        """Return the figures at one threshold.
+
+        Parameters
+        ----------
+        threshold : float
+            A score of this or more raises an alert.
+
+        Returns
+        -------
+        OperatingPoint
+            The confusion matrix and its metrics.
+
+        Notes
+        -----
+        Unless the curve has that threshold, it runs up to one Spark action, and one more for any unlabelled rows.
+
+        Examples
+        --------
+        >>> scored = spark.sql("VALUES (1, 0.9), (0, 0.8), (1, 0.7), (0, 0.3), (0, 0.1) AS t(label, probability)")
+        >>> point = im.evaluate(scored).at(0.5)
+        >>> point.alerts, point.recall
+        (3, 1.0)
+        """
+        return find_point_at(self._aggregate, NUMBER.check("threshold", threshold))
+
+    @public_api(ThresholdRule)
+    @translate_errors()
+    def best_threshold(
+        self,
+        metric: str = "f1",
+        *,
+        beta: float | None = None,
+        min_recall: float | None = None,
+        min_precision: float | None = None,
+        max_alert_rate: float | None = None,
+        max_alerts: float | None = None,
+        cost_fp: float | None = None,
+        cost_fn: float | None = None,
+        cost_alert: float | None = None,
+    ) -> OperatingPoint:
+        """Find the best of all thresholds by one metric, within any limits.
+
+        Of equally good thresholds, the one that catches most positives with the fewest alerts wins.
+
+        Returns
+        -------
+        OperatingPoint
+            The threshold and the figures there. The threshold is infinite if it is best to raise no alert.
+
+        Raises
+        ------
+        DataError
+            If no threshold meets the limits. The message gives the nearest figure that one reaches.
+
+        Notes
+        -----
+        It runs Spark actions only if the curve is on the executors (see `evaluate`). A threshold does a little better
+        on the rows that it was picked on than on new ones, so pick it on some rows and report on others.
+
+        Examples
+        --------
+        >>> scored = spark.sql("VALUES (1, 0.9), (0, 0.8), (1, 0.7), (0, 0.3), (0, 0.1) AS t(label, probability)")
+        >>> result = im.evaluate(scored)
+        >>> result.best_threshold("f1").threshold
+        0.7
+        >>> result.best_threshold("recall", max_alerts=2).threshold
+        0.9
+        >>> result.best_threshold("cost", cost_fp=1, cost_fn=10).cost
+        1.0
+        """
+        rule = ThresholdRule(
+            metric=metric,
+            beta=beta,
+            min_recall=min_recall,
+            min_precision=min_precision,
+            max_alert_rate=max_alert_rate,
+            max_alerts=max_alerts,
+            cost_fp=cost_fp,
+            cost_fn=cost_fn,
+            cost_alert=cost_alert,
+        )
+        return find_best_point(self._aggregate, rule)
 
     def roc_curve(self) -> pd.DataFrame:
-        """The corners of the ROC curve, from (0, 0) on: `threshold`, `fpr` and `tpr`."""
-        matrix = self._curve.confusion
+        """Return the ROC curve.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `threshold`, `fpr` and `tpr` at each threshold where the curve can turn, starting from (0, 0).
+        """
+        confusion = self._curve.confusion
         return pd.DataFrame(
-            {"threshold": self._curve.thresholds, "fpr": matrix.false_positive_rate, "tpr": matrix.recall}
+            {"threshold": self._curve.thresholds, "fpr": confusion.false_positive_rate, "tpr": confusion.recall}
         )
 
     def pr_curve(self) -> pd.DataFrame:
-        """The corners of the precision-recall curve, from precision 1 at recall 0 on."""
-        precision, recall = np.append(1.0, self._curve.confusion.precision[1:]), self._curve.confusion.recall
-        return pd.DataFrame({"threshold": self._curve.thresholds, "precision": precision, "recall": recall})
+        """Return the precision-recall curve.
 
-    @translate_errors()
-    def at(self, threshold: float) -> OperatingPoint:
-        """The point where a score of `threshold` or more is an alert.
-
-        Unless the curve has that threshold, one Spark action, and one for any unlabelled rows.
+        Returns
+        -------
+        pandas.DataFrame
+            `threshold`, `precision` and `recall` at each threshold where the curve can turn. The first row has
+            precision 1 at recall 0, by scikit-learn's convention.
         """
-        threshold, thresholds = NUMBER.check("threshold", threshold), self._curve.thresholds
-        corner = int(np.searchsorted(-thresholds, -threshold, side="right")) - 1
-        between = (0.0, 0.0, 0.0)
-        if threshold < thresholds[corner] and corner + 1 < len(thresholds) and self._curve.in_gap[corner + 1]:
-            between = self._aggregate.exact.between(threshold, float(thresholds[corner]))
-        point = replace(self._point(self._curve, corner, *between), threshold=threshold)
-        unlabelled = self._aggregate.unlabelled_alerts
-        if not unlabelled.knows(threshold):
-            unlabelled = self._aggregate.unlabelled_rows.alerts_at(np.array([threshold]))
-        return self._with_unlabelled(point, unlabelled)
+        confusion = self._curve.confusion
+        precision = np.append(1.0, confusion.precision[1:])
+        return pd.DataFrame({"threshold": self._curve.thresholds, "precision": precision, "recall": confusion.recall})
 
-    @translate_errors()
-    def best_threshold(self, metric: str = "f1", **settings: float | None) -> OperatingPoint:
-        """The best of all thresholds by `metric`. Runs Spark actions only if the curve is on the executors.
-
-        `metric` is "f1", "fbeta" (with `beta`), "precision", "recall", "specificity", "accuracy",
-        "balanced_accuracy", "g_mean", "mcc" or "cost". Limits: `min_recall`, `min_precision`, `max_alert_rate`,
-        `max_alerts`. Costs: `cost_fp` for a false alarm, `cost_alert` for reviewing any alert, and `cost_fn` for a
-        miss, which multiplies the row's amount if `evaluate` was given `amount_col`.
-
-        `max_alerts` and `max_alert_rate` count every row that has a score, with a label or without.
-
-        Of equally good thresholds, the one that catches most positives with the fewest alerts wins. The threshold is
-        infinite if it is best to raise no alert.
-        """
-        rule, has_amounts = ThresholdRule(metric=metric, **settings), self._aggregate.has_amounts
-        rule.check_amounts(has_amounts)
-        curve, unlabelled = self._candidates(rule)
-        corner, cost = rule.choose(curve, has_amounts, unlabelled)
-        return self._with_unlabelled(replace(self._point(curve, corner), cost=cost), unlabelled)
-
-    def to_dict(self) -> dict[str, Any]:
-        names = "roc_auc average_precision brier_score base_rate pos_label positives negatives unlabelled"
-        return {name: getattr(self, name) for name in names.split()}
-
+    @public_api()
     def plot(self, kind: str = "pr", point: OperatingPoint | None = None) -> Plot:
-        """The chart "pr", "roc", "threshold" or "calibration", with `point` marked."""
-        if choice(*PLOTS).check("kind", kind) == "calibration" and self.brier_score is None:
+        """Draw one chart.
+
+        Parameters
+        ----------
+        kind : {"pr", "roc", "threshold", "calibration"}, default="pr"
+            The precision-recall curve; the ROC curve; precision, recall and F1 by threshold; or the share of positives
+            by mean score, which needs scores from 0 to 1.
+        point : OperatingPoint, optional
+            A point to mark, from `at` or `best_threshold`. The calibration chart marks none.
+
+        Returns
+        -------
+        Plot
+            It shows in a notebook, and its `svg` is text to write to a file.
+        """
+        kind = choice(*PLOTS).check("kind", kind)
+        if point is not None and not isinstance(point, OperatingPoint):
+            raise ParameterError(
+                f"point must be an OperatingPoint, not {type(point).__name__}. Get one from at or best_threshold."
+            )
+        if kind == "calibration" and self.brier_score is None:
             raise DataError("Calibration needs scores from 0 to 1. Evaluate probabilities instead.")
         plot = PLOTS[kind](self._curve, point)
-        figure = {"pr": f" (average precision {self.average_precision:.3f})", "roc": f" (area {self.roc_auc:.3f})"}
-        return replace(plot, title=plot.title + figure.get(kind, ""))
+        if kind == "pr":
+            return replace(plot, title=f"{plot.title} (average precision {self.average_precision:.3f})")
+        if kind == "roc":
+            return replace(plot, title=f"{plot.title} (area {self.roc_auc:.3f})")
+        return plot
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the figures that need no threshold, as plain values for JSON.
+
+        Returns
+        -------
+        dict
+            The figures of the printed table, each by its attribute's name.
+        """
+        return {
+            "roc_auc": self.roc_auc,
+            "average_precision": self.average_precision,
+            "brier_score": self.brier_score,
+            "base_rate": self.base_rate,
+            "pos_label": self.pos_label,
+            "positives": self.positives,
+            "negatives": self.negatives,
+            "unlabelled": self.unlabelled,
+        }
 
     def _table(self) -> tuple[Sequence[str], Iterable[Sequence[object]]]:
-        values = self.to_dict() | {"pos_label": str(self.pos_label)}
-        return ("metric", "value"), [line for line in values.items() if line[1] is not None]
+        figures = self.to_dict() | {"pos_label": str(self.pos_label)}
+        return ("metric", "value"), [(name, value) for name, value in figures.items() if value is not None]
 
     def __repr__(self) -> str:
         return str(self)
-
-    def _candidates(self, rule: ThresholdRule) -> tuple[Curve, UnlabelledAlerts]:
-        """Corners among which the rule's best is, and the unlabelled alerts at each."""
-        search = self._aggregate.exact.search
-        unlabelled = self._aggregate.unlabelled_alerts
-        unlabelled_rows = self._aggregate.unlabelled_rows
-        has_amounts = self._aggregate.has_amounts
-        if search is None:
-            return self._curve, unlabelled
-        # The budget runs out between two corners of the thinned curve. Only between those must the pieces know the
-        # unlabelled alerts exactly: every corner above is within the budget, and every corner below is beyond it.
-        last = int(rule.within_budget(self._curve, unlabelled).sum()) - 1
-        deciding = replace(unlabelled, thresholds=np.empty(0), alerts=np.empty(0))
-        if unlabelled.total and last + 1 < len(self._curve.thresholds):
-            high, low = self._curve.thresholds[last : last + 2]
-            stretch = search(partial(_corners_between, low, high))
-            deciding = unlabelled_rows.alerts_at(stretch.thresholds)
-        curve = search(partial(rule.candidates, has_amounts=has_amounts, unlabelled=deciding))
-        return curve, unlabelled_rows.alerts_at(curve.thresholds)
-
-    def _with_unlabelled(self, point: OperatingPoint, unlabelled: UnlabelledAlerts) -> OperatingPoint:
-        number = float if self._aggregate.weighted else round
-        alerts = float(unlabelled.at(point.threshold))
-        return replace(point, unlabelled=number(unlabelled.total), unlabelled_alerts=number(alerts))
-
-    def _point(self, curve: Curve, corner: int, tp: float = 0, fp: float = 0, amount: float = 0) -> OperatingPoint:
-        """A corner, with that many more alerts."""
-        matrix, has_amounts = curve.confusion, self._aggregate.has_amounts
-        number = float if self._aggregate.weighted else round
-        return OperatingPoint(
-            tp=number(matrix.tp[corner] + tp),
-            fp=number(matrix.fp[corner] + fp),
-            fn=number(matrix.fn[corner] - tp),
-            tn=number(matrix.tn[corner] - fp),
-            threshold=float(curve.thresholds[corner]),
-            amount_caught=float(curve.caught[corner] + amount) if has_amounts else None,
-            amount_missed=float(curve.missed[corner] - amount) if has_amounts else None,
-        )
-
-
-def _corners_between(low: float, high: float, piece: Curve) -> Ints:
-    """The piece's start, and its corners whose thresholds are from `low` to `high`."""
-    return np.union1d([0], np.flatnonzero((piece.thresholds >= low) & (piece.thresholds <= high)))

@@ -1,6 +1,8 @@
 """Which entry of a pair of probabilities is the positive class's.
 
-scikit-learn orders a pair by sorted label. MLlib orders it by label index, which a StringIndexer gives by frequency.
+scikit-learn orders a pair by sorted label, and its pairs arrive as arrays. MLlib orders a pair by the label's index,
+which a StringIndexer gives by frequency, and its pairs arrive as vectors. The wrong entry would reverse every figure,
+so a pair whose order cannot be told is refused.
 """
 
 from collections.abc import Mapping, Sequence
@@ -21,13 +23,15 @@ def positive_entry(
 ) -> int:
     """The `entry` for `score_value`, where the scores have `size` entries and the classes have these `counts`.
 
-    One Spark action if a column may be the label's index.
+    It runs one Spark action if a column may be the label's index.
     """
     classes = sorted(counts)
-    if size == 1 or (size == 2 and len(classes) > 2):  # the positive class alone, or after all the others together
+    is_one_against_rest = size == 2 and len(classes) > 2  # the pair is (all other classes, the positive class)
+    if size == 1 or is_one_against_rest:
         return 1
     by_sorting = classes.index(positive)
     by_index = positive_index(table, label, classes, positive) if label else None
+
     if size > 2:
         # Given the labels 1 and 2, MLlib adds an entry for the class 0, which no row has.
         if classes == [1, 2] and by_index is None:
@@ -36,20 +40,23 @@ def positive_entry(
             f"score_col {quote(score.name)} has more than two entries. Give the positive class's probability as a "
             "column of numbers."
         )
-    if not is_vector(score.type):
+
+    if is_vector(score.type):
+        if by_index is not None:
+            return by_index
+        # Either the labels are their own index, or an index by frequency would be in sorted order too.
+        is_sorted_order = is_yes_no(classes) or counts[classes[1]] < counts[classes[0]]
+    else:
         # An array beside an index that disagrees may come from either library.
-        if by_index in (None, by_sorting):
-            return by_sorting
-    elif by_index is not None:
-        return by_index
-    elif is_yes_no(classes) or counts[classes[1]] < counts[classes[0]]:
-        return by_sorting
-    raise unknown_order(score, f"the classes {quote_all(classes)}")
+        is_sorted_order = by_index in (None, by_sorting)
+    if not is_sorted_order:
+        raise unknown_order_error(score, f"the classes {quote_all(classes)}")
+    return by_sorting
 
 
-def unknown_order(score: Field, classes: str) -> DataError:
+def unknown_order_error(score: Field, subject: str) -> DataError:
     return DataError(
-        f"score_col {quote(score.name)} holds pairs, and their order cannot be told for {classes}: scikit-learn sorts "
+        f"score_col {quote(score.name)} holds pairs, and their order cannot be told for {subject}: scikit-learn sorts "
         "the labels, and MLlib goes by the label's index. Give as label_col the column that the model was trained on, "
         "or give the positive class's probability as a column of numbers."
     )
@@ -57,18 +64,25 @@ def unknown_order(score: Field, classes: str) -> DataError:
 
 def positive_index(table: Table, label: Field, classes: Sequence[Label], positive: Label) -> int | None:
     """The positive class's index, if the table has another column that a StringIndexer made from the label."""
-    orders = {field.ref: order for field in table.fields if (order := index_order(field, classes))}
-    if not orders or index_names(label):
+    index_by_column = {}
+    for field in table.fields:
+        order = classes_in_index_order(field, classes)
+        if order:
+            index_by_column[field.ref] = order.index(positive)
+    if not index_by_column or index_names(label):
         return None
+
     # A feature may have the same two values as the label, such as Yes and No, so the rows must agree too.
     is_positive = label.col == label_literal(positive, label)
-    checks = [F.bool_and(is_positive == (F.col(ref) == order.index(positive))) for ref, order in orders.items()]
-    found = table.df.select(*checks).collect()[0]
-    entries = {order.index(positive) for order, agrees in zip(orders.values(), found, strict=True) if agrees}
-    return entries.pop() if len(entries) == 1 else None
+    checks = [F.bool_and(is_positive == (F.col(ref) == index)) for ref, index in index_by_column.items()]
+    agreements = table.df.select(*checks).collect()[0]
+    indices = {index for index, agrees in zip(index_by_column.values(), agreements, strict=True) if agrees}
+    return indices.pop() if len(indices) == 1 else None
 
 
-def index_order(field: Field, classes: Sequence[Label]) -> list[Label] | None:
+def classes_in_index_order(field: Field, classes: Sequence[Label]) -> list[Label] | None:
     """Two classes in the order of their indices, if `field` is an index whose first two values name them."""
-    order = [label for name in index_names(field)[:2] for label in classes if is_name_of_class(name, label)]
+    order: list[Label] = []
+    for name in index_names(field)[:2]:
+        order += [label for label in classes if is_name_of_class(name, label)]
     return order if len(set(order)) == 2 else None

@@ -1,4 +1,10 @@
-"""The rule that picks a threshold."""
+"""The rule that picks a threshold: the best by one metric, among those within some limits.
+
+No metric here gains from a false alarm, so the best of all thresholds is always a corner of the curve, and only the
+corners are searched.
+
+Array code: no Spark.
+"""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
@@ -9,9 +15,10 @@ import numpy as np
 from imbal_spark._utils.arrays import Bools, Floats, Ints
 from imbal_spark._utils.params import AMOUNT, POSITIVE, RATE, Params, choice, param
 from imbal_spark.errors import DataError, ParameterError
-from imbal_spark.metrics.curves import Confusion, Curve
+from imbal_spark.metrics.confusion import Confusion
+from imbal_spark.metrics.curves import Curve
 from imbal_spark.metrics.operating_point import OperatingPoint
-from imbal_spark.metrics.unlabelled import NO_UNLABELLED, UnlabelledAlerts
+from imbal_spark.metrics.unlabelled_alerts import NO_UNLABELLED, UnlabelledAlerts
 
 METRICS = (
     "f1",
@@ -25,122 +32,193 @@ METRICS = (
     "mcc",
     "cost",
 )
+
 _BUDGETS = ("max_alert_rate", "max_alerts")
+"""The upper limits. They count the alerts among all scored rows, with a label or without."""
+
 LIMITS = ("min_recall", "min_precision", *_BUDGETS)
-_ROUNDING = 1e-12
+
+_RELATIVE_TOLERANCE = 1e-12
+"""Figures this close count as equal, so that the rounding of sums neither breaks a limit nor decides a tie."""
+
+
+@dataclass(frozen=True)
+class _Limit:
+    """One limit of a rule, beside the figure that it limits at each corner of a curve."""
+
+    name: str
+    bound: float
+    figures: Floats
+
+    @property
+    def slack(self) -> Floats:
+        """How far each corner is inside the limit. It is negative outside."""
+        return self.bound - self.figures if self.name in _BUDGETS else self.figures - self.bound
+
+    @property
+    def is_met(self) -> Bools:
+        return self.slack >= -_RELATIVE_TOLERANCE * self.bound
+
+    def most_slack_among(self, allowed: Bools) -> int:
+        """The allowed corner that is furthest inside the limit, or else nearest to it."""
+        return int(np.where(allowed, self.slack, -np.inf).argmax())
+
+    def __str__(self) -> str:
+        return f"{self.name}={self.bound:g}"
 
 
 @dataclass(frozen=True, kw_only=True)
 class ThresholdRule(Params):
-    """No metric here gains from a false alarm, so the best threshold is always a corner of the curve."""
+    """What a threshold should be best by, and the limits that it must meet."""
 
     metric: str = param("f1", choice(*METRICS), f"what the threshold is best by: {', '.join(METRICS)}")
-    beta: float | None = param(None, POSITIVE, "for fbeta: how many times as much recall counts as precision")
+    beta: float | None = param(
+        None,
+        POSITIVE,
+        "for fbeta: how many times as much recall counts as precision",
+        'The metric "fbeta" needs it, and no other metric takes it.',
+    )
     min_recall: float | None = param(None, RATE, "catch at least this share of the positives")
     min_precision: float | None = param(None, RATE, "at least this share of the alerts must be right")
     max_alert_rate: float | None = param(None, RATE, "raise alerts on at most this share of the rows, labelled or not")
-    max_alerts: float | None = param(None, AMOUNT, "raise at most this many alerts, on rows with a label or without")
-    cost_fp: float | None = param(None, AMOUNT, "for cost: the cost of a false alarm")
+    max_alerts: float | None = param(
+        None,
+        AMOUNT,
+        "raise at most this many alerts, on rows with a label or without",
+        "They are counted on the rows that the threshold is picked on, as a sum of weights if there are any.",
+    )
+    cost_fp: float | None = param(
+        None,
+        AMOUNT,
+        "for cost: the cost of a false alarm",
+        'The metric "cost" needs this, `cost_alert` or both.',
+    )
     cost_fn: float | None = param(
-        None, AMOUNT, "for cost: the cost of a miss, or with amount_col a factor on its amount"
+        None,
+        AMOUNT,
+        "for cost: the cost of a miss, or with amount_col a factor on its amount",
+        'The metric "cost" needs this, `amount_col` or both.',
     )
     cost_alert: float | None = param(None, AMOUNT, "for cost: the cost of reviewing an alert, right or wrong")
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        has_alert_cost = self.cost_fp is not None or self.cost_alert is not None
         if (self.metric == "fbeta") != (self.beta is not None):
             raise ParameterError('The metric "fbeta" and beta go together. Give both or neither.')
-        if self.metric != "cost" and (self.cost_fp, self.cost_fn, self.cost_alert) != (None, None, None):
+        if self.metric != "cost" and (has_alert_cost or self.cost_fn is not None):
             raise ParameterError(f'Costs have no effect on the metric "{self.metric}". Use the metric "cost".')
-        if self.metric == "cost" and self.cost_fp is None and self.cost_alert is None:
+        if self.metric == "cost" and not has_alert_cost:
             raise ParameterError('The metric "cost" needs a price for alerts. Give cost_fp, cost_alert or both.')
 
-    def choose(
-        self, curve: Curve, has_amounts: bool, unlabelled: UnlabelledAlerts = NO_UNLABELLED
-    ) -> tuple[int, float | None]:
-        """The best corner of the curve, and its cost if that is the metric."""
-        value, allowed = self._values(curve, has_amounts), np.ones(len(curve.thresholds), bool)
-        met: list[str] = []
-        for name, limit, slack, within in self._limits(curve, unlabelled):
-            if not (allowed & within).any():
-                nearest = limit + slack[allowed].max() * (1 if name.startswith("min") else -1)
-                raise DataError(
-                    f"No threshold meets {name}={limit:g}{' with ' if met else ''}{' and '.join(met)}: "
-                    f"the nearest is {nearest:.6g}. Loosen a limit."
-                )
-            allowed &= within
-            met.append(f"{name}={limit:g}")
-        corner = _best(value, allowed, curve.confusion)
-        return corner, float(-value[corner]) if self.metric == "cost" else None
-
-    def candidates(self, piece: Curve, has_amounts: bool, unlabelled: UnlabelledAlerts = NO_UNLABELLED) -> Ints:
-        """The corners of a piece of a curve that `choose` may need: its start, its best, and the nearest to a limit."""
-        corners, allowed = [0], np.arange(len(piece.thresholds)) > 0
-        for _, _, slack, within in self._limits(piece, unlabelled):
-            corners.append(int(np.where(allowed, slack, -np.inf).argmax()))
-            allowed &= within
-        if allowed.any():
-            corners.append(_best(self._values(piece, has_amounts), allowed, piece.confusion))
-        return np.unique(corners)
-
-    def within_budget(self, curve: Curve, unlabelled: UnlabelledAlerts) -> Bools:
-        """The corners that meet `max_alerts` and `max_alert_rate`."""
-        allowed = np.ones(len(curve.thresholds), bool)
-        for name, _, _, within in self._limits(curve, unlabelled):
-            if name in _BUDGETS:
-                allowed &= within
-        return allowed
-
     def check_amounts(self, has_amounts: bool) -> None:
+        """Refuse the metric "cost" if nothing says what a miss costs."""
         if self.metric == "cost" and self.cost_fn is None and not has_amounts:
             raise ParameterError('The metric "cost" needs a price for misses. Give cost_fn, or an amount_col.')
 
+    def choose_corner(
+        self, curve: Curve, *, has_amounts: bool, unlabelled: UnlabelledAlerts = NO_UNLABELLED
+    ) -> tuple[int, float | None]:
+        """The best corner of the curve, and its cost if that is the metric."""
+        objective = self._objective(curve, has_amounts)
+        allowed = np.ones(len(curve), bool)
+        met: list[_Limit] = []
+        for limit in self._limits(curve, unlabelled):
+            still_allowed = allowed & limit.is_met
+            if not still_allowed.any():
+                raise _unmet_limit_error(limit, met, allowed)
+            allowed = still_allowed
+            met.append(limit)
+        corner = _best_corner(objective, allowed, curve.confusion)
+        cost = float(-objective[corner]) if self.metric == "cost" else None
+        return corner, cost
+
+    def candidate_corners(self, segment: Curve, *, has_amounts: bool, unlabelled: UnlabelledAlerts) -> Ints:
+        """The corners of one segment that `choose_corner` may need to choose for the whole curve.
+
+        They are its first corner, its best one, and for each limit the one that an error would name as the nearest.
+        """
+        corners = [0]
+        allowed = np.arange(len(segment)) > 0  # the first corner belongs to the segment before
+        for limit in self._limits(segment, unlabelled):
+            corners.append(limit.most_slack_among(allowed))
+            allowed &= limit.is_met
+        if allowed.any():
+            corners.append(_best_corner(self._objective(segment, has_amounts), allowed, segment.confusion))
+        return np.unique(corners)
+
+    def within_budget(self, curve: Curve, unlabelled: UnlabelledAlerts) -> Bools:
+        """Whether each corner meets `max_alerts` and `max_alert_rate`."""
+        allowed = np.ones(len(curve), bool)
+        for limit in self._limits(curve, unlabelled):
+            if limit.name in _BUDGETS:
+                allowed &= limit.is_met
+        return allowed
+
     def priced(self, point: OperatingPoint) -> OperatingPoint:
-        """With its cost, if that is the metric."""
+        """The point with its cost, if that is the metric."""
         return replace(point, cost=self.value_at(point)) if self.metric == "cost" else point
 
     def value_at(self, point: OperatingPoint) -> float:
-        return float(self._cost(point, point.amount_missed) if self.metric == "cost" else self._rate(point))
+        """The rule's metric at this point."""
+        if self.metric == "cost":
+            return float(self._cost(point, point.amount_missed))
+        return float(self._rate(point))
 
     def given(self) -> dict[str, Any]:
+        """The settings that have a value."""
         return {name: value for name, value in asdict(self).items() if value is not None}
 
     def __str__(self) -> str:
-        limits = ", ".join(f"{name} {value:g}" for name, value in self.given().items() if name != "metric")
-        return f"the {'least' if self.metric == 'cost' else 'best'} {self.metric}{limits and f' ({limits})'}"
+        """A phrase such as "the best recall (max_alerts 100)"."""
+        goal = "the least cost" if self.metric == "cost" else f"the best {self.metric}"
+        settings = [f"{name} {value:g}" for name, value in self.given().items() if name != "metric"]
+        return f"{goal} ({', '.join(settings)})" if settings else goal
 
-    def _cost(self, matrix: Confusion, amount_missed: Any) -> Any:
-        misses = (matrix.fn if amount_missed is None else amount_missed) * (1 if self.cost_fn is None else self.cost_fn)
-        return misses + (self.cost_fp or 0) * matrix.fp + (self.cost_alert or 0) * matrix.alerts
-
-    def _values(self, curve: Curve, has_amounts: bool) -> Floats:
-        """Higher is better."""
+    def _objective(self, curve: Curve, has_amounts: bool) -> Floats:
+        """The metric at each corner, with the sign that makes higher better."""
         self.check_amounts(has_amounts)
         if self.metric == "cost":
-            return -self._cost(curve.confusion, curve.missed if has_amounts else None)
+            return -self._cost(curve.confusion, curve.amount_missed if has_amounts else None)
         return self._rate(curve.confusion)
 
-    def _rate(self, matrix: Confusion) -> Any:
-        return matrix.fbeta(self.beta) if self.beta else getattr(matrix, self.metric)
+    def _cost(self, confusion: Confusion, amount_missed: Any) -> Any:
+        missed = confusion.fn if amount_missed is None else amount_missed
+        cost_fn = 1 if self.cost_fn is None else self.cost_fn
+        cost_fp = self.cost_fp or 0
+        cost_alert = self.cost_alert or 0
+        return cost_fn * missed + cost_fp * confusion.fp + cost_alert * confusion.alerts
 
-    def _limits(self, curve: Curve, unlabelled: UnlabelledAlerts) -> Iterator[tuple[str, float, Floats, Bools]]:
-        """Each limit that is set, how far each corner is inside it, and whether it is."""
+    def _rate(self, confusion: Confusion) -> Any:
+        return confusion.fbeta(self.beta) if self.beta else getattr(confusion, self.metric)
+
+    def _limits(self, curve: Curve, unlabelled: UnlabelledAlerts) -> Iterator[_Limit]:
         for name in LIMITS:
-            if (limit := getattr(self, name)) is not None:
-                slack = (_limited_figure(name, curve, unlabelled) - limit) * (1 if name.startswith("min") else -1)
-                yield name, limit, slack, slack >= -_ROUNDING * limit
+            bound = getattr(self, name)
+            if bound is not None:
+                yield _Limit(name, bound, _limited_figures(name, curve, unlabelled))
 
 
-def _limited_figure(limit: str, curve: Curve, unlabelled: UnlabelledAlerts) -> Floats:
-    """At each corner. Recall and precision are those of the labelled rows, and budgets are of all rows."""
-    matrix = curve.confusion
-    if limit not in _BUDGETS:
-        return matrix.recall if limit == "min_recall" else matrix.precision
-    alerts = matrix.alerts + unlabelled.at(curve.thresholds)
-    return alerts if limit == "max_alerts" else alerts / (matrix.alerts + matrix.fn + matrix.tn + unlabelled.total)
+def _limited_figures(limit_name: str, curve: Curve, unlabelled: UnlabelledAlerts) -> Floats:
+    if limit_name == "min_recall":
+        return curve.confusion.recall
+    if limit_name == "min_precision":
+        return curve.confusion.precision
+    alerts = curve.confusion.alerts + unlabelled.at(curve.thresholds)
+    if limit_name == "max_alerts":
+        return alerts
+    return alerts / (curve.confusion.rows + unlabelled.total)
 
 
-def _best(value: Floats, allowed: Bools, matrix: Confusion) -> int:
-    best = value[allowed].max()
-    tied = np.flatnonzero(allowed & (value >= best - _ROUNDING * abs(best)))
-    return int(tied[matrix.tp[tied].argmax()])
+def _best_corner(objective: Floats, allowed: Bools, confusion: Confusion) -> int:
+    """Of equally good corners, the first of those that catch the most positives. It raises the fewest alerts."""
+    best = objective[allowed].max()
+    tied = np.flatnonzero(allowed & (objective >= best - _RELATIVE_TOLERANCE * abs(best)))
+    return int(tied[confusion.tp[tied].argmax()])
+
+
+def _unmet_limit_error(limit: _Limit, met: list[_Limit], allowed: Bools) -> DataError:
+    """`allowed` marks the corners that meet the earlier limits, `met`."""
+    wanted = f"{limit} with {' and '.join(map(str, met))}" if met else str(limit)
+    nearest = limit.figures[limit.most_slack_among(allowed)]
+    return DataError(f"No threshold meets {wanted}: the nearest is {nearest:.6g}. Loosen a limit.")

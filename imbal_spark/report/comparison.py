@@ -1,43 +1,85 @@
-"""The report of a comparison: the verdict first."""
+"""The report of a comparison: the verdict first, and then the figures that it rests on."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
 
 from imbal_spark._utils.html import html_table
+from imbal_spark._utils.public_api import public_api
 from imbal_spark._utils.text import pluralize, quote
-from imbal_spark.metrics.comparison import Comparison
-from imbal_spark.report.document import Document
+from imbal_spark.metrics.comparison import Comparison, deciding_measures, failure_notes, measure_title, summary_table
+from imbal_spark.report.document import Document, check_type
 
 
+@public_api()
 @dataclass(frozen=True)
 class ComparisonReport(Document):
-    """One page on the result of `compare`, which opens offline and shows in a notebook."""
+    """One HTML page on a comparison of methods, which opens offline and shows in a notebook.
+
+    It gives the verdict, each method's figures fold by fold, and each one's gain over the baseline.
+
+    Parameters
+    ----------
+    result : Comparison
+        The result of `compare`.
+
+    Notes
+    -----
+    It runs no Spark action.
+
+    Examples
+    --------
+    The usual call is `im.ComparisonReport(im.compare(df))`. As that takes a while, these figures are made up:
+
+    >>> import pandas as pd
+    >>> from imbal_spark.metrics.threshold import ThresholdRule
+    >>> folds = pd.DataFrame({"method": ["none"] * 3 + ["smote"] * 3, "fold": [0, 1, 2] * 2})
+    >>> folds["average_precision"] = folds["f1"] = [0.50, 0.60, 0.55, 0.60, 0.71, 0.64]
+    >>> result = im.Comparison(folds, {}, ThresholdRule(), "label", 1, {0: 900, 1: 100})
+    >>> report = im.ComparisonReport(result)
+    >>> "Use smote." in report.html()
+    True
+    >>> report.save(f"{folder}/comparison.html")
+    """
 
     result: Comparison
+
+    def __post_init__(self) -> None:
+        check_type("result", self.result, Comparison, "Pass what compare returns, or use Report for evaluate.")
 
     def _title(self) -> str:
         return f"Which method finds the rows where {self.result.label_col} is {quote(self.result.pos_label)}"
 
-    def _sections(self) -> Iterator[str]:
-        result, measures = self.result, ("average_precision", self.result.rule.metric)
-        yield f'<h2>The verdict</h2><p class="lead">{escape(result.verdict)}</p>'
-        yield html_table(*result._table())
-        for name, reason in result.failures.items():
-            yield f"<p>{escape(f'{name} could not run: {reason}')}</p>"
-        method = (
-            f"Means and standard deviations over {result.folds['fold'].nunique()} folds of "
-            f"{pluralize(sum(result.counts.values()))}, {result.counts[result.pos_label]:,} of them positive. In turn, "
-            f"each fold is reported on, the next one picks the threshold for {result.rule}, and only the others are "
-            "resampled and trained on. Seconds are those of one fit."
-        )
-        yield f'<p class="note">{escape(method)}</p>'
-        yield f'<h2>Fold by fold</h2><div class="plots">{"".join(result.plot(each).svg for each in measures)}</div>'
-        yield "<h2>Gain over the baseline</h2>"
-        gains = [result.gains(each) for each in measures]
-        lines = [
-            (name, *("{:+,.3f} ({:+,.3f} to {:+,.3f})".format(*each.loc[name]) for each in gains))
-            for name in gains[0].index
+    def _sections(self) -> list[str]:
+        result = self.result
+        charts = "".join(result.plot(measure).svg for measure in deciding_measures(result))
+        return [
+            "<h2>The verdict</h2>",
+            f'<p class="lead">{escape(result.verdict)}</p>',
+            html_table(*summary_table(result)),
+            *(f"<p>{escape(note)}</p>" for note in failure_notes(result)),
+            f'<p class="note">{escape(_describe_procedure(result))}</p>',
+            "<h2>Fold by fold</h2>",
+            f'<div class="plots">{charts}</div>',
+            "<h2>Gain over the baseline</h2>",
+            _gains_table(result),
+            '<p class="note">A method beats the baseline if its whole interval is above 0.</p>',
         ]
-        yield html_table(("method", *(f"{each.replace('_', ' ')}, 95% interval" for each in measures)), lines)
-        yield '<p class="note">A method beats the baseline if its whole interval is above 0.</p>'
+
+
+def _describe_procedure(result: Comparison) -> str:
+    return (
+        f"Means and standard deviations over {result.folds['fold'].nunique()} folds of "
+        f"{pluralize(sum(result.counts.values()))}, {result.counts[result.pos_label]:,} of them positive. In turn, "
+        f"each fold is reported on, the next one picks the threshold for {result.rule}, and only the others are "
+        "resampled and trained on. Seconds are those of one fit."
+    )
+
+
+def _gains_table(result: Comparison) -> str:
+    header = ["method"]
+    cells_by_method: dict[str, list[str]] = {}
+    for measure in deciding_measures(result):
+        header.append(f"{measure_title(measure)}, 95% interval")
+        for method, gain, low, high in result.gains(measure).itertuples():
+            cells_by_method.setdefault(method, []).append(f"{gain:+,.3f} ({low:+,.3f} to {high:+,.3f})")
+    return html_table(header, [[method, *cells] for method, cells in cells_by_method.items()])

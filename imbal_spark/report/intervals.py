@@ -1,14 +1,31 @@
 """95% intervals for the figures of a decision."""
 
 import math
+from typing import NamedTuple
 
 _Z = 1.959964
+"""95% of a normal distribution lies within this many standard deviations of its mean."""
 
 
-def wilson(share: float, rows: float) -> tuple[float, float]:
-    """For a share of that many independent rows (Wilson, 1927)."""
+class Interval(NamedTuple):
+    """The range in which a share lies."""
+
+    low: float
+    high: float
+
+    def complement(self) -> "Interval":
+        """The interval of 1 minus the share."""
+        return Interval(1 - self.high, 1 - self.low)
+
+
+def wilson_interval(share: float, rows: float) -> Interval:
+    """The interval of a share of that many independent rows (Wilson, 1927). It holds up near 0 and 1 too."""
     if rows <= 0:
-        return 0.0, 1.0
-    pull = _Z**2 / rows
-    reach = _Z * math.sqrt(max(0.0, share * (1 - share)) / rows + pull / (4 * rows))
-    return max(0.0, (share + pull / 2 - reach) / (1 + pull)), min(1.0, (share + pull / 2 + reach) / (1 + pull))
+        return Interval(0.0, 1.0)
+    shrinkage = _Z**2 / rows
+    variance = max(0.0, share * (1 - share)) / rows  # negative amounts can put a share outside 0 to 1
+    centre = share + shrinkage / 2
+    margin = _Z * math.sqrt(variance + shrinkage / (4 * rows))
+    low = (centre - margin) / (1 + shrinkage)
+    high = (centre + margin) / (1 + shrinkage)
+    return Interval(max(0.0, low), min(1.0, high))

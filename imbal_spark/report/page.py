@@ -1,31 +1,61 @@
-"""The report: a decision first, and then what it rests on."""
+"""The report of an evaluation: a decision first, and then what it rests on."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from html import escape
 from typing import Any
 
-from imbal_spark._utils.html import html_table
-from imbal_spark._utils.text import format_threshold, pluralize, quote
+from imbal_spark._utils.params import NUMBER, optional
+from imbal_spark._utils.public_api import public_api
+from imbal_spark._utils.text import quote
 from imbal_spark.counts import ClassCounts
 from imbal_spark.metrics.evaluation import Evaluation
 from imbal_spark.metrics.operating_point import OperatingPoint
 from imbal_spark.metrics.plots import PLOTS
 from imbal_spark.metrics.threshold import ThresholdRule
 from imbal_spark.models.model import Model
-from imbal_spark.report.document import Document
-from imbal_spark.report.intervals import wilson
+from imbal_spark.report.data import data_section
+from imbal_spark.report.decision import decision_section
+from imbal_spark.report.document import Document, check_type
+from imbal_spark.report.operating_points import operating_points_section
 
-_BUDGETS = (0.001, 0.005, 0.01, 0.05)
 
-
+@public_api()
 @dataclass(frozen=True)
 class Report(Document):
-    """One page that opens offline and shows in a notebook.
+    """One HTML page on an evaluation, which opens offline and shows in a notebook.
 
-    It reports `result` at `threshold`, by default the model's or else the one of best F1. Other operating points are
-    picked on `tuning` if given, and otherwise on the reported rows, which the page then says. Rendering runs a small
-    Spark action for each threshold that is not on the curve.
+    It states a decision and what that brings, with 95% intervals. Other thresholds, the curves and the data follow.
+
+    Parameters
+    ----------
+    result : Evaluation
+        The result of `evaluate` on the rows to report on.
+    threshold : float, optional
+        The threshold of the decision. By default it is the model's, or else the one of best F1.
+    model : Model, optional
+        The model that scored the rows. The page then lists its method, features and settings.
+    tuning : Evaluation, optional
+        The result of `evaluate` on validation rows, on which thresholds are then picked. Without it they are picked on
+        the reported rows, and the page says so.
+    rule : ThresholdRule, optional
+        How the threshold was picked, which the page then says. With the metric "cost" it shows costs too. The class is
+        in `imbal_spark.metrics.threshold`, and takes the arguments of `Evaluation.best_threshold` as keywords.
+    splits : dict of str to ClassCounts, optional
+        The result of `class_counts` for each set of rows to list, such as "train" and "test".
+    settings : dict, optional
+        Further names and values to list.
+
+    Notes
+    -----
+    Creating a report runs nothing. Drawing it runs a small Spark action for each threshold that is not on the curve.
+
+    Examples
+    --------
+    >>> scored = spark.sql("VALUES (1, 0.9), (0, 0.8), (1, 0.7), (0, 0.3), (0, 0.1) AS t(label, probability)")
+    >>> report = im.Report(im.evaluate(scored), threshold=0.7)
+    >>> "3 alerts in 5 rows, which catch 2 of 2 cases" in report.html()
+    True
+    >>> report.save(f"{folder}/report.html")
     """
 
     result: Evaluation
@@ -34,140 +64,52 @@ class Report(Document):
     model: Model | None = None
     tuning: Evaluation | None = None
     rule: ThresholdRule | None = None
-    """How the threshold was picked."""
     splits: Mapping[str, ClassCounts] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
 
-    def _sections(self) -> list[str]:
-        threshold = self.threshold if self.threshold is not None or not self.model else self.model.threshold
-        point = self.result.at(self._picker.best_threshold().threshold if threshold is None else threshold)
-        kinds = [kind for kind in PLOTS if kind != "calibration" or self.result.brier_score is not None]
-        return [
-            "<h2>The decision</h2>",
-            *self._decision(point),
-            "<h2>Other operating points</h2>",
-            self._operating_points(point),
-            "<h2>Curves</h2>",
-            f'<div class="plots">{"".join(self.result.plot(kind, point).svg for kind in kinds)}</div>',
-            "<h2>The data</h2>",
-            *self._data(),
-        ]
+    def __post_init__(self) -> None:
+        check_type(
+            "result", self.result, Evaluation, "Pass what evaluate returns, or use ComparisonReport for compare."
+        )
+        optional(NUMBER).check("threshold", self.threshold)
+        if self.model is not None:
+            check_type("model", self.model, Model, "Pass what a classifier's fit, or load_model, returns.")
+        if self.tuning is not None:
+            check_type("tuning", self.tuning, Evaluation, "Pass what evaluate returns for the validation rows.")
+        if self.rule is not None:
+            check_type("rule", self.rule, ThresholdRule, "Import that class from imbal_spark.metrics.threshold.")
+        check_type("splits", self.splits, Mapping, 'Pass a dict such as {"test": class_counts(test)}.')
+        for name, counts in self.splits.items():
+            check_type(f"splits[{quote(name)}]", counts, ClassCounts, "Pass what class_counts returns.")
+        check_type("settings", self.settings, Mapping, "Pass a dict of names and values.")
 
     def _title(self) -> str:
         return f"Finding the rows where {self.result.label_col} is {quote(self.result.pos_label)}"
 
-    @property
-    def _picker(self) -> Evaluation:
-        return self.tuning or self.result
-
-    def _cost(self, point: OperatingPoint) -> float | None:
-        return self.rule.priced(point).cost if self.rule else None
-
-    def _decision(self, point: OperatingPoint) -> Iterator[str]:
-        result, nothing = self.result, self.result.at(float("inf"))
-        cases, rows = nothing.fn, nothing.fn + nothing.tn
-        scale = (result.positives + result.negatives) / rows  # weights do not add evidence
-        action = (
-            f'Raise an alert at a score of <span class="number">{format_threshold(point.threshold)}</span> or more.'
-        )
-        action = action if point.threshold < float("inf") else "Raise no alerts."
-        load = f"{_number(point.total_alerts)} alerts in {_number(rows + point.unlabelled)} rows"
-        if point.unlabelled:
-            load += f". The {_number(rows)} rows that have a label get {_number(point.alerts)} of them"
-        yield (
-            f'<p class="lead"><b>{action}</b> That is {load}, which '
-            f"catch {_number(point.tp)} of {_number(cases)} cases ({point.recall:.0%}).</p>"
-        )
-
-        def between(interval: tuple[float, float], whole: float | None = None) -> str:
-            return " to ".join(f"{end:.1%}" if whole is None else _number(round(end * whole)) for end in interval)
-
-        def flipped(interval: tuple[float, float]) -> tuple[float, float]:
-            return 1 - interval[1], 1 - interval[0]
-
-        caught = wilson(point.recall, result.positives)
-        lines = [
-            ("Alerts", _number(point.alerts), between(wilson(point.alert_rate, rows * scale), rows), "0"),
-            (
-                "Alerts that are right",
-                f"{point.precision:.1%}",
-                between(wilson(point.precision, point.alerts * scale)),
-                "",
-            ),
-            ("Cases caught", _number(point.tp), between(caught, cases), "0"),
-            ("Cases missed", _number(point.fn), between(flipped(caught), cases), _number(cases)),
+    def _sections(self) -> list[str]:
+        tuning = self.tuning or self.result
+        point = self.result.at(self._decision_threshold(tuning))
+        return [
+            "<h2>The decision</h2>",
+            decision_section(self.result, point, self.rule, has_tuning_rows=self.tuning is not None),
+            "<h2>Other operating points</h2>",
+            operating_points_section(self.result, point, tuning, self.rule),
+            "<h2>Curves</h2>",
+            self._curves_section(point),
+            "<h2>The data</h2>",
+            data_section(self.result, self.splits, self.model, self.settings),
         ]
-        if point.unlabelled:
-            all_rows = rows + point.unlabelled
-            interval = between(wilson(point.total_alert_rate, all_rows * scale), all_rows)
-            lines.insert(0, ("Alerts, with unlabelled rows", _number(point.total_alerts), interval, "0"))
-        if point.amount_caught is not None and point.amount_missed is not None:
-            total = point.amount_caught + point.amount_missed
-            money = wilson(point.amount_caught / total if total else 0, result.effective_cases)
-            lines.append(("Amount caught", _number(point.amount_caught), between(money, total), "0"))
-            lines.append(
-                ("Amount missed", _number(point.amount_missed), between(flipped(money), total), _number(total))
-            )
-        if (cost := self._cost(point)) is not None:
-            lines.append(("Total cost", _number(cost), "", _number(self._cost(nothing) or 0)))
-        yield html_table(("", "at this threshold", "95% interval", "doing nothing"), lines)
-        why = f"The threshold was picked for {self.rule}. " if self.rule else ""
-        where = (
-            "Thresholds were picked on validation rows, and all figures are from other rows."
-            if self.tuning
-            else "Thresholds that were picked on these same rows will do a little worse on new ones."
-        )
-        yield f'<p class="note">{escape(why)}{where} Intervals show how far chance alone could move a figure.</p>'
 
-    def _operating_points(self, chosen: OperatingPoint) -> str:
-        picker, thresholds = self._picker, {}
-        if self.result.brier_score is not None:
-            thresholds = {"0.5": 0.5, "the base rate": picker.base_rate}
-        thresholds["best F1"] = picker.best_threshold("f1").threshold
-        for budget in _BUDGETS:
-            thresholds[f"alerts on up to {100 * budget:g}% of rows"] = picker.best_threshold(
-                "recall", max_alert_rate=budget
-            ).threshold
-        lines = []
-        for name, point in ({"chosen": chosen} | {name: self.result.at(at) for name, at in thresholds.items()}).items():
-            line = {
-                "": name,
-                "threshold": format_threshold(point.threshold) if point.threshold < float("inf") else "none",
-            }
-            if point.unlabelled:
-                line["alerts, with unlabelled rows"] = _number(point.total_alerts)
-            line |= {"alerts": _number(point.alerts), "caught": _number(point.tp), "missed": _number(point.fn)}
-            line |= {"precision": f"{point.precision:.1%}", "recall": f"{point.recall:.1%}", "F1": f"{point.f1:.3f}"}
-            extras = {"amount missed": point.amount_missed, "cost": self._cost(point)}
-            lines.append(line | {title: _number(value) for title, value in extras.items() if value is not None})
-        return html_table(list(lines[0]), [list(line.values()) for line in lines])
-
-    def _data(self) -> Iterator[str]:
-        result = self.result
-        sizes = {
-            name: (sum(each.counts.values()), each.counts.get(result.pos_label, 0), each.unlabelled)
-            for name, each in self.splits.items()
-        } or {"measured": (result.positives + result.negatives, result.positives, result.unlabelled)}
-        lines = [(name, rows, hits, f"{hits / rows:.3%}", left) for name, (rows, hits, left) in sizes.items()]
-        yield html_table(("rows", "labelled", "positive", "base rate", "left out: no label"), lines)
-        facts, settings = {}, dict(self.settings)
+    def _decision_threshold(self, tuning: Evaluation) -> float:
+        if self.threshold is not None:
+            return self.threshold
         if self.model:
-            summary = self.model.summary
-            facts = {
-                "method": f"{summary['method']}, {pluralize(summary['members'], 'member')}",
-                "share of the majority used": f"{summary['majority_share']:.1%}",
-                "features used": ", ".join(self.model.feature_cols),
-                "features skipped": ", ".join(f"{name} ({why})" for name, why in summary["skipped"].items()) or "none",
-            }
-            settings = summary["settings"] | settings
-        facts |= {name: _setting(value) for name, value in settings.items() if value not in (None, [], ())}
-        if facts:
-            yield html_table(("model and settings", ""), facts.items(), left=2)
+            return self.model.threshold
+        return tuning.best_threshold("f1").threshold
 
-
-def _setting(value: Any) -> str:
-    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 or value == round(value) else f"{value:,.2f}"
+    def _curves_section(self, point: OperatingPoint) -> str:
+        kinds = list(PLOTS)
+        if self.result.brier_score is None:  # the scores are no probabilities
+            kinds.remove("calibration")
+        charts = "".join(self.result.plot(kind, point).svg for kind in kinds)
+        return f'<div class="plots">{charts}</div>'

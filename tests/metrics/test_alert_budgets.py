@@ -28,9 +28,9 @@ def scored(stored, data):
     return stored(data)
 
 
-@pytest.mark.parametrize(("weight_col", "in_pieces"), [(None, False), ("w", False), ("w", True)])
-def test_the_best_threshold_within_a_budget_equals_brute_force(scored, data, weight_col, in_pieces, monkeypatch):
-    if in_pieces:
+@pytest.mark.parametrize(("weight_col", "in_segments"), [(None, False), ("w", False), ("w", True)])
+def test_the_best_threshold_within_a_budget_equals_brute_force(scored, data, weight_col, in_segments, monkeypatch):
+    if in_segments:
         for name, value in {"DRIVER_SCORES": 10, "CURVE_SEGMENT_ROWS": 300, "DRIVER_CURVE_POINTS": 4}.items():
             monkeypatch.setattr(limits, name, value)
         monkeypatch.setattr(limits, "DRIVER_AGGREGATION_ROWS", 0)

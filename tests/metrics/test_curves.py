@@ -6,7 +6,8 @@ from imblearn.metrics import geometric_mean_score
 from sklearn import metrics
 
 from imbal_spark import DataError, ParameterError
-from imbal_spark.metrics.curves import Confusion, Curve
+from imbal_spark.metrics.confusion import Confusion
+from imbal_spark.metrics.curves import Curve
 from imbal_spark.metrics.score_histogram import ScoreHistogram
 from imbal_spark.metrics.threshold import ThresholdRule
 
@@ -25,10 +26,11 @@ def scored(draw):
 def curve_of(labels, scores, weights, amounts):
     distinct, slot = np.unique(scores[labels], return_inverse=True)
     blocks = [rows for rows in np.array_split(np.flatnonzero(~labels), 3) if len(rows)]
-    lines = [ScoreHistogram(distinct).split({"score": scores[rows], "weight": weights[rows]}) for rows in blocks]
-    tally = ScoreHistogram(distinct).merge(np.concatenate(lines))
+    histogram = ScoreHistogram(distinct)
+    records = [histogram.split({"score": scores[rows], "weight": weights[rows]}) for rows in blocks]
+    negatives = histogram.merge(np.concatenate(records))
     sums = (np.bincount(slot, values[labels]) for values in (weights, weights * amounts))
-    return Curve.of(distinct, *sums, tally, True)
+    return Curve.from_histogram(distinct, *sums, negatives, is_probability=True)
 
 
 def confusion_at(threshold, labels, scores, weights):
@@ -60,8 +62,8 @@ def test_every_corner_is_a_true_confusion_matrix(data):
 @given(scored(), st.floats(0, 1.1))
 def test_rates_equal_scikit_learn_and_imbalanced_learn(data, threshold):
     labels, scores, weights, _ = data
-    ours, given = confusion_at(threshold, *data[:3]), {"y_true": labels, "y_pred": scores >= threshold}
-    given["sample_weight"] = weights
+    ours = confusion_at(threshold, *data[:3])
+    given = {"y_true": labels, "y_pred": scores >= threshold, "sample_weight": weights}
     expected = {
         "accuracy": metrics.accuracy_score(**given),
         "precision": metrics.precision_score(**given, zero_division=0),
@@ -91,15 +93,18 @@ LIMITS = [
 )
 @given(scored(), st.sampled_from(LIMITS))
 def test_the_best_threshold_equals_a_search_of_all_thresholds(metric, data, limits):
-    curve, rule = curve_of(*data), ThresholdRule(metric=metric, **limits[0])
+    settings, is_within_limits = limits
+    curve = curve_of(*data)
+    rule = ThresholdRule(metric=metric, **settings)
     candidates = [confusion_at(threshold, *data[:3]) for threshold in [*set(data[1]), np.inf]]
-    allowed = [getattr(each, metric) for each in candidates if limits[1](each)]
+    allowed = [getattr(confusion, metric) for confusion in candidates if is_within_limits(confusion)]
     if not allowed:
         with pytest.raises(DataError, match="No threshold meets"):
-            rule.choose(curve, False)
+            rule.choose_corner(curve, has_amounts=False)
         return
-    chosen = confusion_at(curve.thresholds[rule.choose(curve, False)[0]], *data[:3])
-    assert limits[1](chosen)
+    corner, _ = rule.choose_corner(curve, has_amounts=False)
+    chosen = confusion_at(curve.thresholds[corner], *data[:3])
+    assert is_within_limits(chosen)
     assert getattr(chosen, metric) == pytest.approx(max(allowed))
 
 
@@ -112,9 +117,10 @@ def test_the_cheapest_threshold_equals_a_search_of_all_thresholds(data, by_amoun
         return weights @ (2 * (alert & ~labels) + alert + 3 * (~alert & labels) * (amounts if by_amount else 1))
 
     curve = curve_of(*data)
-    corner, least = ThresholdRule(metric="cost", cost_fp=2, cost_alert=1, cost_fn=3).choose(curve, by_amount)
-    assert least == pytest.approx(min(map(cost, [*scores, np.inf])))
-    assert least == pytest.approx(cost(curve.thresholds[corner]))
+    rule = ThresholdRule(metric="cost", cost_fp=2, cost_alert=1, cost_fn=3)
+    corner, least_cost = rule.choose_corner(curve, has_amounts=by_amount)
+    assert least_cost == pytest.approx(min(map(cost, [*scores, np.inf])))
+    assert least_cost == pytest.approx(cost(curve.thresholds[corner]))
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,6 @@
+import dataclasses
+import inspect
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +11,7 @@ from sklearn import metrics
 import imbal_spark as im
 from imbal_spark._utils import limits
 from imbal_spark.metrics.scores import POS_LABEL
+from imbal_spark.metrics.threshold import ThresholdRule
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +34,8 @@ def scored(stored, data):
 def test_metrics_and_curves_equal_scikit_learn(scored, data, weight_col, driver_rows, monkeypatch):
     monkeypatch.setattr(limits, "DRIVER_AGGREGATION_ROWS", driver_rows)
     result = im.evaluate(scored.repartition(7), weight_col=weight_col)
-    given, weights = (data.label, data.probability), {"sample_weight": data.get(weight_col)}
+    given = (data.label, data.probability)
+    weights = {"sample_weight": data.get(weight_col)}
     assert result.roc_auc == pytest.approx(metrics.roc_auc_score(*given, **weights), abs=1e-12)
     assert result.average_precision == pytest.approx(metrics.average_precision_score(*given, **weights), abs=1e-12)
     assert result.brier_score == pytest.approx(metrics.brier_score_loss(*given, **weights), abs=1e-12)
@@ -40,7 +45,8 @@ def test_metrics_and_curves_equal_scikit_learn(scored, data, weight_col, driver_
     np.testing.assert_allclose(roc, np.column_stack([thresholds, fpr, tpr])[np.isin(thresholds, roc.threshold)])
     assert metrics.auc(roc.fpr, roc.tpr) == pytest.approx(result.roc_auc)
     precision, recall, thresholds = metrics.precision_recall_curve(*given, **weights)
-    theirs, pr = np.column_stack([np.append(thresholds, np.inf), precision, recall])[::-1], result.pr_curve()
+    theirs = np.column_stack([np.append(thresholds, np.inf), precision, recall])[::-1]
+    pr = result.pr_curve()
     np.testing.assert_allclose(pr, theirs[np.isin(theirs[:, 0], pr.threshold)])
 
     for threshold in (-1, 0, 0.0123, 0.3, 0.5, 0.777, 2):
@@ -51,7 +57,8 @@ def test_metrics_and_curves_equal_scikit_learn(scored, data, weight_col, driver_
 
 def test_a_model_that_never_finds_10_cases_in_1000_has_accuracy_099_and_recall_0(spark):
     df = spark.range(1000).selectExpr("int(id < 10) AS label", "0.0 AS probability", "0 AS prediction")
-    result, report = im.evaluate(df), im.classification_report(df)
+    result = im.evaluate(df)
+    report = im.classification_report(df)
     assert (result.at(0.5).accuracy, result.at(0.5).recall, result.roc_auc) == (0.99, 0, 0.5)
     assert (report.accuracy, report.per_class.recall[1], report.balanced_accuracy) == (0.99, 0, 0.5)
 
@@ -129,3 +136,33 @@ def test_bad_scores_are_refused(spark, column, settings, message):
 def test_scores_of_the_other_class_are_pointed_out(spark, caplog):
     assert im.evaluate(spark.range(9).selectExpr("id AS probability", "id < 2 AS label")).roc_auc == 0
     assert "has the lower scores" in caplog.text
+
+
+def test_best_threshold_spells_out_and_describes_the_parameters_of_its_rule():
+    _, *parameters = inspect.signature(im.Evaluation.best_threshold).parameters.values()
+    spelled_out = [(parameter.name, parameter.annotation, parameter.default) for parameter in parameters]
+    assert spelled_out == [(field.name, field.type, field.default) for field in dataclasses.fields(ThresholdRule)]
+    for parameter in parameters:
+        assert f"\n{parameter.name} : " in im.Evaluation.best_threshold.__doc__
+
+
+@pytest.mark.parametrize("name", [field.name for field in dataclasses.fields(ThresholdRule)])
+def test_best_threshold_hands_each_parameter_to_its_rule(name):
+    with pytest.raises(im.ParameterError, match=f"^{name} must be"):
+        im.Evaluation.best_threshold(None, **{name: "wrong"})
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (im.evaluate, "Expected a Spark DataFrame"),
+        (im.classification_report, "Expected a Spark DataFrame"),
+        (im.prior_threshold, "Expected a Spark DataFrame"),
+        (lambda rows: im.correct_prior(rows, original_prior=0.1, resampled_prior=0.5), "Expected a Spark DataFrame"),
+        (lambda rows: im.evaluate(rows, scores_col="p"), 'Did you mean "score_col"'),
+        (im.Evaluation, "Get one from evaluate"),
+    ],
+)
+def test_a_pandas_dataframe_or_a_mistyped_argument_gets_our_own_error(data, call, message):
+    with pytest.raises(im.ParameterError, match=message):
+        call(data)

@@ -6,7 +6,7 @@ import imbal_spark as im
 from imbal_spark._utils import limits
 
 
-def test_a_curve_in_pieces_gives_the_figures_of_a_whole_one(spark, monkeypatch):
+def test_a_curve_in_segments_gives_the_figures_of_a_whole_one(spark, monkeypatch):
     columns = [
         "pmod(xxhash64(id), 997) / 997 AS u",
         "1 + id % 3 AS w",
@@ -17,17 +17,17 @@ def test_a_curve_in_pieces_gives_the_figures_of_a_whole_one(spark, monkeypatch):
     whole = im.evaluate(df, weight_col="w", amount_col="amount")
     for name, value in {"DRIVER_SCORES": 10, "CURVE_SEGMENT_ROWS": 1000, "DRIVER_CURVE_POINTS": 40}.items():
         monkeypatch.setattr(limits, name, value)
-    pieces = im.evaluate(df, weight_col="w", amount_col="amount")
-    assert pieces.to_dict() == pytest.approx(whole.to_dict(), abs=1e-12)
-    assert len(pieces.roc_curve()) < 60
+    segmented = im.evaluate(df, weight_col="w", amount_col="amount")
+    assert segmented.to_dict() == pytest.approx(whole.to_dict(), abs=1e-12)
+    assert len(segmented.roc_curve()) < 60
     for threshold in (-1, 0.3, 0.8765, 2):
-        assert pieces.at(threshold) == whole.at(threshold)
+        assert segmented.at(threshold) == whole.at(threshold)
     for metric, rule in [
         ("f1", {}),
         ("cost", {"cost_alert": 9}),
         ("recall", {"min_precision": 0.7}),
         ("recall", {"max_alerts": 0}),
     ]:
-        assert pieces.best_threshold(metric, **rule) == whole.best_threshold(metric, **rule)
+        assert segmented.best_threshold(metric, **rule) == whole.best_threshold(metric, **rule)
     with pytest.raises(im.DataError, match="No threshold meets"):
-        pieces.best_threshold(min_recall=0.9, max_alerts=5)
+        segmented.best_threshold(min_recall=0.9, max_alerts=5)

@@ -1,0 +1,110 @@
+"""A report's first section: what to do, and what that brings beside doing nothing. A *case* is a positive row."""
+
+import math
+from html import escape
+from typing import NamedTuple
+
+from imbal_spark._utils.html import html_table
+from imbal_spark._utils.text import format_threshold
+from imbal_spark.metrics.evaluation import Evaluation
+from imbal_spark.metrics.operating_point import OperatingPoint
+from imbal_spark.metrics.threshold import ThresholdRule
+from imbal_spark.report.formatting import format_count_interval, format_number, format_share_interval
+from imbal_spark.report.intervals import wilson_interval
+
+_HEADER = ("", "at this threshold", "95% interval", "doing nothing")
+
+
+class _Row(NamedTuple):
+    name: str
+    at_threshold: str
+    interval: str
+    doing_nothing: str
+
+
+def decision_section(
+    result: Evaluation, point: OperatingPoint, rule: ThresholdRule | None, *, has_tuning_rows: bool
+) -> str:
+    no_alerts = result.at(math.inf)
+    rows = [
+        *_alert_rows(result, point, no_alerts),
+        *_case_rows(result, point, no_alerts),
+        *_amount_rows(result, point),
+        *_cost_rows(rule, point, no_alerts),
+    ]
+    return _lead(point, no_alerts) + html_table(_HEADER, rows) + _note(rule, has_tuning_rows)
+
+
+def _lead(point: OperatingPoint, no_alerts: OperatingPoint) -> str:
+    if point.threshold < math.inf:
+        threshold = f'<span class="number">{format_threshold(point.threshold)}</span>'
+        action = f"Raise an alert at a score of {threshold} or more."
+    else:
+        action = "Raise no alerts."
+    workload = f"{format_number(point.total_alerts)} alerts in {format_number(no_alerts.rows + point.unlabelled)} rows"
+    if point.unlabelled:
+        labelled = format_number(no_alerts.rows)
+        workload += f". The {labelled} rows that have a label get {format_number(point.alerts)} of them"
+    caught = f"{format_number(point.tp)} of {format_number(no_alerts.fn)} cases ({point.recall:.0%})"
+    return f'<p class="lead"><b>{action}</b> That is {workload}, which catch {caught}.</p>'
+
+
+def _alert_rows(result: Evaluation, point: OperatingPoint, no_alerts: OperatingPoint) -> list[_Row]:
+    labelled_weight = no_alerts.rows
+    # Weights add no evidence, so an interval rests on the number of rows that a sum of weights stands for.
+    rows_per_weight = (result.positives + result.negatives) / labelled_weight
+
+    def alert_row(name: str, alerts: float, alert_rate: float, total_weight: float) -> _Row:
+        interval = wilson_interval(alert_rate, total_weight * rows_per_weight)
+        return _Row(name, format_number(alerts), format_count_interval(interval, total_weight), "0")
+
+    rows = []
+    if point.unlabelled:
+        all_weight = labelled_weight + point.unlabelled
+        rows.append(alert_row("Alerts, with unlabelled rows", point.total_alerts, point.total_alert_rate, all_weight))
+    rows.append(alert_row("Alerts", point.alerts, point.alert_rate, labelled_weight))
+    precision = wilson_interval(point.precision, point.alerts * rows_per_weight)
+    rows.append(_Row("Alerts that are right", f"{point.precision:.1%}", format_share_interval(precision), ""))
+    return rows
+
+
+def _case_rows(result: Evaluation, point: OperatingPoint, no_alerts: OperatingPoint) -> list[_Row]:
+    cases = no_alerts.fn
+    caught = wilson_interval(point.recall, result.positives)
+    missed = caught.complement()
+    return [
+        _Row("Cases caught", format_number(point.tp), format_count_interval(caught, cases), "0"),
+        _Row("Cases missed", format_number(point.fn), format_count_interval(missed, cases), format_number(cases)),
+    ]
+
+
+def _amount_rows(result: Evaluation, point: OperatingPoint) -> list[_Row]:
+    if point.amount_caught is None or point.amount_missed is None:
+        return []
+    total = point.amount_caught + point.amount_missed
+    caught = wilson_interval(point.amount_caught / total if total else 0, result.effective_cases)
+    caught_interval = format_count_interval(caught, total)
+    missed_interval = format_count_interval(caught.complement(), total)
+    return [
+        _Row("Amount caught", format_number(point.amount_caught), caught_interval, "0"),
+        _Row("Amount missed", format_number(point.amount_missed), missed_interval, format_number(total)),
+    ]
+
+
+def _cost_rows(rule: ThresholdRule | None, point: OperatingPoint, no_alerts: OperatingPoint) -> list[_Row]:
+    if rule is None or rule.metric != "cost":
+        return []
+    return [_Row("Total cost", format_number(rule.value_at(point)), "", format_number(rule.value_at(no_alerts)))]
+
+
+def _note(rule: ThresholdRule | None, has_tuning_rows: bool) -> str:
+    sentences = []
+    if rule:
+        sentences.append(f"The threshold was picked for {rule}.")
+    if has_tuning_rows:
+        sentences.append("Thresholds were picked on validation rows, and all figures are from other rows.")
+    else:
+        sentences.append("Thresholds that were picked on these same rows will do a little worse on new ones.")
+    sentences.append("Intervals show how far chance alone could move a figure.")
+    sentences.append("Thresholds are shown rounded down, so a copy of one loses none of these alerts but may add some.")
+    return f'<p class="note">{escape(" ".join(sentences))}</p>'
