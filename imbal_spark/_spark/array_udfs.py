@@ -1,4 +1,4 @@
-"""UDFs over plain arrays, for passes so light that pandas would be a third of their time."""
+"""UDFs over NumPy arrays, for passes so light that converting to pandas would be a large part of their time."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -13,30 +13,42 @@ from imbal_spark._spark.table import is_connect
 from imbal_spark._spark.udfs import wrap_udf
 
 Block = Mapping[str, Any]
-"""An array for each column."""
+"""Some rows, as an array or a list for each column."""
+
+BlockFunction = Callable[[Iterator[Block]], Iterator[Block]]
 
 
 def columns_of(frame: pd.DataFrame) -> Block:
+    """The columns of a pandas DataFrame as NumPy arrays."""
     return {name: column.to_numpy() for name, column in frame.items()}
 
 
-def map_arrays(
-    df: DataFrame, work: Callable[[Iterator[Block]], Iterator[Block]], schema: T.StructType | str
-) -> DataFrame:
-    """As in pandas, a NaN becomes null. Not every Connect platform has `mapInArrow`, so there pandas carries them."""
-    if is_connect(df):
+def map_arrays(df: DataFrame, work: BlockFunction, schema: T.StructType | str) -> DataFrame:
+    """Like `mapInPandas`, but `work` takes and yields blocks of arrays. As there, a NaN in the result becomes null."""
+    if is_connect(df):  # not every Connect platform has mapInArrow
+        return _map_through_pandas(df, work, schema)
+    return _map_through_arrow(df, work, schema)
 
-        def by_pandas(frames: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-            return (pd.DataFrame(block, copy=False) for block in work(map(columns_of, frames)))
 
-        return df.mapInPandas(wrap_udf(by_pandas), schema)
+def _map_through_pandas(df: DataFrame, work: BlockFunction, schema: T.StructType | str) -> DataFrame:
+    def map_frames(frames: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        for block in work(map(columns_of, frames)):
+            yield pd.DataFrame(block, copy=False)
 
-    fields = to_arrow_schema(df.sparkSession.createDataFrame([], schema).schema if isinstance(schema, str) else schema)
+    return df.mapInPandas(wrap_udf(map_frames), schema)
 
-    def by_arrow(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        given = ({name: each[name].to_numpy(zero_copy_only=False) for name in each.schema.names} for each in batches)
-        for block in work(given):
-            arrays = [pa.array(block[field.name], field.type, from_pandas=True) for field in fields]
-            yield pa.RecordBatch.from_arrays(arrays, schema=fields)
 
-    return df.mapInArrow(wrap_udf(by_arrow), schema)
+def _map_through_arrow(df: DataFrame, work: BlockFunction, schema: T.StructType | str) -> DataFrame:
+    # Making an empty DataFrame is the way to parse a schema that all versions of pyspark have.
+    parsed_schema = df.sparkSession.createDataFrame([], schema).schema if isinstance(schema, str) else schema
+    arrow_schema = to_arrow_schema(parsed_schema)
+
+    def to_block(batch: pa.RecordBatch) -> Block:
+        return {name: batch[name].to_numpy(zero_copy_only=False) for name in batch.schema.names}
+
+    def map_batches(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for block in work(map(to_block, batches)):
+            arrays = [pa.array(block[field.name], field.type, from_pandas=True) for field in arrow_schema]
+            yield pa.RecordBatch.from_arrays(arrays, schema=arrow_schema)
+
+    return df.mapInArrow(wrap_udf(map_batches), schema)

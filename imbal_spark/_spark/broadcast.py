@@ -1,4 +1,9 @@
-"""Sending a large value to a UDF without a broadcast variable, which Connect lacks."""
+"""Sending a large value to a UDF without a broadcast variable, which Spark Connect lacks.
+
+Classic Spark broadcasts a large closure by itself, so there the value simply goes in the closure. Connect puts a
+closure in the query plan, whose size is limited. There a large value is pickled into a table of one row, which a
+broadcast join brings to every task. It reaches the UDF in the column `PAYLOAD` of each partition's first row.
+"""
 
 import pickle
 from collections.abc import Callable, Iterator
@@ -6,49 +11,63 @@ from itertools import chain
 from typing import Any, TypeVar
 
 import pandas as pd
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from imbal_spark._spark.table import INTERNAL, is_connect
 from imbal_spark._utils import limits
 
 T = TypeVar("T")
-PAYLOAD = f"{INTERNAL}cargo"
 
+PAYLOAD = f"{INTERNAL}broadcast_payload"
+"""The column that carries the value. A caller passes it to the UDF, and must not filter or reorder rows first."""
 
-_PART, _ROW_ID = f"{INTERNAL}cargo_part", f"{INTERNAL}row_id"
+PAYLOAD_PART = f"{PAYLOAD}_part"
+"""The column of the parts that are collected into `PAYLOAD`. The stability check knows it, as the parts get sorted."""
 
+_ROW_ID = f"{INTERNAL}row_id"
 
 _IDS_PER_PARTITION = 1 << 33
 """`monotonically_increasing_id` counts a partition's rows in its lower 33 bits."""
 
-
 _PART_BYTES = 1 << 20
+"""The pickle is uploaded as rows of this size, far below what Connect allows for one message."""
+
+Receiver = Callable[[Iterator[pd.DataFrame]], tuple[T | None, Iterator[pd.DataFrame]]]
+"""Takes a UDF's batches, and returns the value and the same batches. In an empty partition the value may be None."""
 
 
-Unload = Callable[[Iterator[pd.DataFrame]], tuple[T | None, Iterator[pd.DataFrame]]]
+def broadcast_to_udf(df: DataFrame, value: T) -> tuple[DataFrame, Receiver[T]]:
+    """Return the DataFrame to run a UDF on, and the function with which that UDF receives `value`."""
+
+    def receive_from_closure(batches: Iterator[pd.DataFrame]) -> tuple[T, Iterator[pd.DataFrame]]:
+        return value, batches
+
+    def receive_from_payload(batches: Iterator[pd.DataFrame]) -> tuple[Any, Iterator[pd.DataFrame]]:
+        batches = iter(batches)
+        first_batch = next(batches, None)
+        if first_batch is None:
+            return None, batches
+        return pickle.loads(b"".join(first_batch[PAYLOAD].iloc[0])), chain([first_batch], batches)
+
+    if is_connect(df):
+        pickled = pickle.dumps(value)
+        if len(pickled) > limits.CONNECT_CLOSURE_BYTES:
+            return _with_payload(df, pickled), receive_from_payload
+    return df, receive_from_closure
 
 
-def broadcast_to_udf(df: DataFrame, value: T) -> tuple[DataFrame, Unload[T]]:
-    """Bring a value that may be large to a UDF over `df`, which gets it and its batches from the returned function.
-
-    An empty partition may get None.
-
-    Classic Spark broadcasts a large closure by itself. Connect puts it in the plan, whose size is limited, so there the
-    value goes as a broadcast table, and reaches the UDF in the column `PAYLOAD` of each partition's first row.
-    """
-    pickled = pickle.dumps(value) if is_connect(df) else b""
-    if len(pickled) <= limits.CONNECT_CLOSURE_BYTES:
-        return df, lambda batches: (value, batches)
-    parts = [(start, bytearray(pickled[start : start + _PART_BYTES])) for start in range(0, len(pickled), _PART_BYTES)]
-    table = df.sparkSession.createDataFrame([(part,) for part in parts], f"{_PART} struct<start:bigint,data:binary>")
-    whole = table.selectExpr(f"array_sort(collect_list({_PART})).data AS {PAYLOAD}")
-    numbered = df.crossJoin(F.broadcast(whole)).withColumn(_ROW_ID, F.monotonically_increasing_id())
+def _with_payload(df: DataFrame, pickled: bytes) -> DataFrame:
+    """`df` with the column `PAYLOAD`, which is null in all but the first row of each partition."""
+    joined = df.crossJoin(F.broadcast(_payload_table(df.sparkSession, pickled)))
+    numbered = joined.withColumn(_ROW_ID, F.monotonically_increasing_id())
     is_first = F.col(_ROW_ID) % _IDS_PER_PARTITION == 0
+    return numbered.withColumn(PAYLOAD, F.when(is_first, F.col(PAYLOAD))).drop(_ROW_ID)
 
-    def unload(batches: Iterator[pd.DataFrame]) -> tuple[Any, Iterator[pd.DataFrame]]:
-        for first in batches:
-            return pickle.loads(b"".join(first[PAYLOAD].iloc[0])), chain([first], batches)
-        return None, iter(())
 
-    return numbered.withColumn(PAYLOAD, F.when(is_first, F.col(PAYLOAD))).drop(_ROW_ID), unload
+def _payload_table(spark: SparkSession, pickled: bytes) -> DataFrame:
+    """One row, whose column `PAYLOAD` is an array of the parts of the pickle in their order."""
+    starts = range(0, len(pickled), _PART_BYTES)
+    parts = [(start, bytearray(pickled[start : start + _PART_BYTES])) for start in starts]
+    table = spark.createDataFrame([(part,) for part in parts], f"{PAYLOAD_PART} struct<start:bigint,data:binary>")
+    return table.selectExpr(f"array_sort(collect_list({PAYLOAD_PART})).data AS {PAYLOAD}")

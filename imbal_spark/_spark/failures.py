@@ -1,4 +1,8 @@
-"""Spark's exceptions, turned into this package's own errors."""
+"""Spark's exceptions, turned into this package's own errors.
+
+An error that is raised on an executor reaches the driver as text inside one of Spark's exceptions. So its cause is
+recognised by patterns in that text.
+"""
 
 import re
 from collections.abc import Iterator
@@ -10,18 +14,24 @@ from imbal_spark import errors
 from imbal_spark._spark.pinning.scratch_folders import is_about_an_emptied_copy
 
 SPARK_ERRORS: tuple[type[Exception], ...] = (PySparkException,)
+"""What a call to Spark may raise, for use in an `except` clause."""
 with suppress(ImportError):  # a client for Connect alone has no py4j
     from py4j.protocol import Py4JJavaError
 
     SPARK_ERRORS += (Py4JJavaError,)
 
-_OURS = re.compile(r"imbal_spark\.errors\.(\w+): (.+)")
+_OWN_ERROR = re.compile(r"imbal_spark\.errors\.(?P<class_name>\w+): (?P<message>.+)")
 
-
-_ABSENT = re.compile(r"ImportError: (The executors cannot import .+)")
-
+_MISSING_PACKAGE = re.compile(r"ImportError: (?P<message>The executors cannot import .+)")
+"""The error that `udfs.wrap_udf` raises."""
 
 _LOST_CHECKPOINT = re.compile(r"Checkpoint block rdd_\w+ not found")
+
+_EXCEPTION_LINE = re.compile(r"^(?:Caused by: |: )?[\w.$]+(?:Exception|Error): (.+)$", re.MULTILINE)
+"""A line of a Java or Python stack trace that names an exception. The group is its message."""
+
+_MAX_CAUSE_CHARACTERS = 600
+"""Spark's messages may quote a whole query plan. This leaves room for a few sentences and a long path."""
 
 
 class LostCopyError(errors.UnstableInputError):
@@ -30,18 +40,20 @@ class LostCopyError(errors.UnstableInputError):
 
 @contextmanager
 def translate_errors() -> Iterator[None]:
-    """Raise our own errors again when they come from an executor, and explain a copy that is gone.
+    """Raise this package's errors again when they come from an executor, and explain a copy that is gone.
 
-    It also serves as a decorator, `@plain_errors()`.
+    Other errors pass unchanged. It also serves as a decorator: `@translate_errors()`.
     """
     try:
         yield
     except SPARK_ERRORS as error:
-        if found := _OURS.search(str(error)):
-            raise getattr(errors, found[1])(found[2].strip()) from None
-        if found := _ABSENT.search(str(error)):
-            raise errors.MissingSparkError(found[1].strip()) from None
-        if _LOST_CHECKPOINT.search(str(error)):
+        text = str(error)
+        if own_error := _OWN_ERROR.search(text):
+            error_class = getattr(errors, own_error["class_name"])
+            raise error_class(own_error["message"].strip()) from None
+        if missing_package := _MISSING_PACKAGE.search(text):
+            raise errors.MissingSparkError(missing_package["message"].strip()) from None
+        if _LOST_CHECKPOINT.search(text):
             raise LostCopyError(
                 "An executor was lost, and with it a part of the copy that keeps the input the same between reads. "
                 "Start again inside `with imbal_spark.scratch(path):`, or with --scratch, where copies are files."
@@ -55,7 +67,8 @@ def translate_errors() -> Iterator[None]:
 
 
 def root_cause(error: Exception) -> str:
-    """The one line of a stack of Java or Python traces that says what went wrong."""
+    """What went wrong, as one sentence: the message of the innermost exception in a stack trace, or its first line."""
     text = str(error).strip()
-    causes = re.findall(r"^(?:Caused by: |: )?[\w.$]+(?:Exception|Error): (.+)$", text, re.MULTILINE)
-    return (causes[-1] if causes else text.partition("\n")[0]).strip().rstrip(".")[:600] + "."
+    messages = _EXCEPTION_LINE.findall(text)
+    cause = messages[-1] if messages else text.partition("\n")[0]
+    return cause.strip().rstrip(".")[:_MAX_CAUSE_CHARACTERS] + "."

@@ -1,4 +1,4 @@
-"""Small DataFrame operations that the primitives are made of."""
+"""Small operations on DataFrames: sizing tasks, selecting and collecting, making rows, and listing files."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -17,35 +17,57 @@ from imbal_spark._spark.globs import escape_glob
 from imbal_spark._spark.plans import parallelism
 from imbal_spark._spark.table import INTERNAL, Field
 from imbal_spark._utils import limits
-from imbal_spark._utils.arrays import Ints
+from imbal_spark._utils.arrays import Ints, ceil_div
 
-_LITERAL_ROWS = 64
-_REPEAT_CHUNK = 1 << 16
 _ROWS_PER_TASK = 1 << 20
+"""Enough rows that starting a task costs little beside its work, and few enough that a retry is short."""
+
+_MIN_ROWS_TO_SPREAD = 1 << 15
+"""One task is likely to finish fewer rows in the time that a shuffle and more Python workers would take."""
+
+_MAX_LITERAL_KEYS = 64
+"""A map in the plan saves a join. But Spark searches it key by key for each row, so it suits only a few keys."""
+
+_REPEATS_PER_CHUNK = 1 << 16
+"""The longest array of indices that `repeat_rows` makes for one row: 512 KiB."""
+
+
+# Sizing tasks
 
 
 def count_tasks(spark: SparkSession, work: float, per_task: float = _ROWS_PER_TASK) -> int:
-    """Enough tasks that none has more than `per_task` of the work, in whole rounds of the cores."""
+    """Enough tasks that none has more than `per_task` of the `work`. It is a multiple of the cores, so none is idle."""
     cores = parallelism(spark)
-    return cores * max(1, math.ceil(work / per_task / cores))
+    rounds = max(1, math.ceil(work / per_task / cores))
+    return cores * rounds
 
 
 def repartition_if_small(df: DataFrame, rows: int) -> DataFrame:
-    """For costly work on a table so small that it may be one file, and so one task."""
-    return df.repartition(parallelism(df.sparkSession)) if _ROWS_PER_TASK // 32 < rows <= _ROWS_PER_TASK else df
+    """Spread a table over all cores before costly work, if its `rows` are so few that they may all be in one task."""
+    if _MIN_ROWS_TO_SPREAD < rows <= _ROWS_PER_TASK:
+        return df.repartition(parallelism(df.sparkSession))
+    return df
+
+
+# Selecting and collecting
 
 
 def project(df: DataFrame, *values: str | Column) -> DataFrame:
-    """`selectExpr` that takes Columns too. Building a Column costs a millisecond, which a wide table cannot afford."""
-    built = {f"{INTERNAL}built{place}": value for place, value in enumerate(values) if not isinstance(value, str)}
-    if not built:
+    """Like `selectExpr`, but some values may be Columns. Their names must be valid in SQL without quotes.
+
+    `select` would need a Column for every value. Each takes round trips to the JVM, which a wide table cannot afford.
+    """
+    columns = {
+        f"{INTERNAL}built{position}": value for position, value in enumerate(values) if not isinstance(value, str)
+    }
+    if not columns:
         return df.selectExpr(*values)  # type: ignore[arg-type]
-    names = iter(df.select(*built.values()).columns)
-    texts = (
-        value if isinstance(value, str) else f"{INTERNAL}built{place} AS {next(names)}"
-        for place, value in enumerate(values)
-    )
-    return df.withColumns(built).selectExpr(*texts)
+
+    # The Columns are added under working names, and then renamed in SQL to the names that they would have had.
+    final_names = df.select(*columns.values()).columns
+    renamings = (f"{working} AS {final}" for working, final in zip(columns, final_names, strict=False))
+    expressions = [value if isinstance(value, str) else next(renamings) for value in values]
+    return df.withColumns(columns).selectExpr(*expressions)
 
 
 def union_all(frames: Iterable[DataFrame]) -> DataFrame:
@@ -53,84 +75,111 @@ def union_all(frames: Iterable[DataFrame]) -> DataFrame:
     return reduce(lambda left, right: left.union(right), frames)
 
 
-def has_files(spark: SparkSession, path: str) -> bool:
-    """Whether Spark finds a file at or below this very path."""
-    return bool(matching_files(spark, escape_glob(path)))
-
-
-def matching_files(spark: SparkSession, pattern: str) -> list[str]:
-    """The URIs of the files at or below the paths that the pattern matches, but for hidden ones."""
-    try:
-        return spark.read.format("binaryFile").option("recursiveFileLookup", True).load(pattern).inputFiles()
-    except AnalysisException as error:
-        if "PATH_NOT_FOUND" not in str(error):
-            raise
-        return []
-
-
-def local_frame(spark: SparkSession, columns: Mapping[str, Ints]) -> DataFrame:
-    """A table of longs, with a hint on how to join it. A long one stays packed in a closure until it is read."""
-    schema = T.StructType([T.StructField(name, T.LongType(), False) for name in columns])
-    rows = len(next(iter(columns.values())))
-    if rows <= limits.BROADCAST_LOOKUP_ROWS:
-        return F.broadcast(spark.createDataFrame(pd.DataFrame(columns), schema))
-    jobs = -(-rows // limits.BROADCAST_LOOKUP_ROWS)
-    table = generate_on_executors(
-        spark, jobs, jobs, lambda job: {name: each[job::jobs] for name, each in columns.items()}, schema
-    )
-    return table.hint("merge")
-
-
 def to_pandas(df: DataFrame) -> pd.DataFrame:
-    """For doubles, strings and integers without nulls only: pandas alters other values."""
+    """Collect the rows. Use it only for doubles, strings and integers without nulls, as pandas alters other values."""
     with translate_errors():
         return df.toPandas()
 
 
 def aggregate_as_text(df: DataFrame, fields: Sequence[Field], measures: Sequence[Column]) -> list[tuple[Any, ...]]:
-    """The aggregates `measures` of each field as text, which they call `col`, and its position `pos`.
+    """For each field, the values of the aggregates `measures`, which are all None if there are no rows.
 
-    One Spark action; no rows give nulls. The fields are stacked, as Spark takes seconds to compile one set of
-    aggregates for each of many columns.
+    A measure refers to the field's value, cast to a string, as `col`, and to the field's position as `pos`. The fields
+    are stacked in that one column because Spark takes seconds to compile aggregates for each of many. One Spark action.
     """
-    texts = ", ".join(f"CAST({field.ref} AS STRING)" for field in fields)
-    found = {
-        row[0]: row[1:] for row in df.selectExpr(f"posexplode(array({texts}))").groupBy("pos").agg(*measures).collect()
-    }
-    return [found.get(position, (None,) * len(measures)) for position in range(len(fields))]
+    as_text = ", ".join(f"CAST({field.ref} AS STRING)" for field in fields)
+    stacked = df.selectExpr(f"posexplode(array({as_text}))")
+    by_position = {row[0]: row[1:] for row in stacked.groupBy("pos").agg(*measures).collect()}
+    nulls = (None,) * len(measures)
+    return [by_position.get(position, nulls) for position in range(len(fields))]
 
 
-def join_lookup(df: DataFrame, key: str, keys: Ints, columns: Mapping[str, Ints]) -> DataFrame:
-    """Add `columns`, looked up by the SQL expression `key` among `keys`. They are null for other keys."""
-    if len(keys) <= _LITERAL_ROWS:
-        maps = {name: zip(keys, values, strict=True) for name, values in columns.items()}
-        entries = {name: ", ".join(f"{k}L, {v}L" for k, v in pairs) for name, pairs in maps.items()}
-        return df.selectExpr("*", *(f"try_element_at(map({text}), {key}) AS {name}" for name, text in entries.items()))
-    lookup = local_frame(df.sparkSession, {f"{INTERNAL}lookup": keys, **columns})
-    return df.join(lookup, F.expr(f"{key} = {INTERNAL}lookup"), "left").drop(f"{INTERNAL}lookup")
-
-
-def repeat_rows(df: DataFrame, times: str, index: str, *, total: int = 0) -> DataFrame:
-    """Each row as often as its column `times` says, numbered from 0 in `index`.
-
-    No array grows with `times`. Given a large `total` of rows to make, the making is spread over tasks.
-    """
-    first = f"{INTERNAL}first"
-    chunks = df.where(f"{times} > 0").selectExpr(
-        "*", f"explode(sequence(0L, {times} - 1, {_REPEAT_CHUNK}L)) AS {first}"
-    )
-    if total > _ROWS_PER_TASK:
-        chunks = chunks.repartition(count_tasks(df.sparkSession, total))
-    last = f"least({times}, {first} + {_REPEAT_CHUNK}) - 1"
-    return chunks.selectExpr("*", f"explode(sequence({first}, {last})) AS {index}").drop(first)
+# Making rows, and joining the driver's arrays
 
 
 def generate_on_executors(
     spark: SparkSession, jobs: int, tasks: int, work: Callable[[int], Block], schema: T.StructType | str
 ) -> DataFrame:
-    """The rows that `work(job)` gives on executors, for each job number. `work` gives the same rows at every call."""
+    """The rows that `work(job)` returns for each job from 0 to `jobs - 1`, made in at most `tasks` tasks.
 
-    def run(blocks: Iterator[Block]) -> Iterator[Block]:
-        return (work(job) for block in blocks for job in block["id"].tolist())
+    `work` must return the same rows whenever it is called with the same job.
+    """
 
-    return map_arrays(spark.range(0, jobs, 1, max(1, min(jobs, tasks))), run, schema)
+    def run_jobs(blocks: Iterator[Block]) -> Iterator[Block]:
+        for block in blocks:
+            for job in block["id"].tolist():
+                yield work(job)
+
+    job_numbers = spark.range(0, jobs, numPartitions=max(1, min(jobs, tasks)))
+    return map_arrays(job_numbers, run_jobs, schema)
+
+
+def local_frame(spark: SparkSession, columns: Mapping[str, Ints]) -> DataFrame:
+    """The driver's arrays as a table of longs, with a hint on how to join it.
+
+    A short table is broadcast. A long one travels as arrays in a closure, becomes rows on the executors, and is joined
+    by sorting and merging.
+    """
+    schema = T.StructType([T.StructField(name, T.LongType(), nullable=False) for name in columns])
+    n_rows = len(next(iter(columns.values())))
+    if n_rows <= limits.BROADCAST_LOOKUP_ROWS:
+        return F.broadcast(spark.createDataFrame(pd.DataFrame(columns), schema))
+
+    n_jobs = ceil_div(n_rows, limits.BROADCAST_LOOKUP_ROWS)
+
+    def rows_of_job(job: int) -> Block:
+        return {name: values[job::n_jobs] for name, values in columns.items()}
+
+    return generate_on_executors(spark, jobs=n_jobs, tasks=n_jobs, work=rows_of_job, schema=schema).hint("merge")
+
+
+def join_lookup(df: DataFrame, key: str, keys: Ints, columns: Mapping[str, Ints]) -> DataFrame:
+    """Add `columns`, whose entries are aligned with `keys`, by looking up the SQL expression `key`.
+
+    They are null in the rows whose key is not among `keys`.
+    """
+    if len(keys) <= _MAX_LITERAL_KEYS:
+        lookups = [f"try_element_at({_map_sql(keys, values)}, {key}) AS {name}" for name, values in columns.items()]
+        return df.selectExpr("*", *lookups)
+    lookup_key = f"{INTERNAL}lookup"
+    lookup = local_frame(df.sparkSession, {lookup_key: keys, **columns})
+    return df.join(lookup, F.expr(f"{key} = {lookup_key}"), "left").drop(lookup_key)
+
+
+def _map_sql(keys: Ints, values: Ints) -> str:
+    entries = ", ".join(f"{key}L, {value}L" for key, value in zip(keys, values, strict=True))
+    return f"map({entries})"
+
+
+def repeat_rows(df: DataFrame, times: str, index: str, *, total: int = 0) -> DataFrame:
+    """Each row as often as its column `times` says, with the repeats numbered from 0 in the new column `index`.
+
+    A row is first repeated once for each chunk of its indices, and then for each index of the chunk, so no array grows
+    with `times`. If the `total` of rows to make is given and is large, the chunks are spread over more tasks.
+    """
+    chunk_start = f"{INTERNAL}chunk_start"
+    chunk_starts = f"sequence(0L, {times} - 1, {_REPEATS_PER_CHUNK}L)"
+    chunks = df.where(f"{times} > 0").selectExpr("*", f"explode({chunk_starts}) AS {chunk_start}")
+    if total > _ROWS_PER_TASK:
+        chunks = chunks.repartition(count_tasks(df.sparkSession, total))
+    last_index = f"least({times}, {chunk_start} + {_REPEATS_PER_CHUNK}) - 1"
+    return chunks.selectExpr("*", f"explode(sequence({chunk_start}, {last_index})) AS {index}").drop(chunk_start)
+
+
+# Listing files
+
+
+def has_files(spark: SparkSession, path: str) -> bool:
+    """Whether Spark finds a file at or below this path, which is not taken as a pattern."""
+    return bool(matching_files(spark, escape_glob(path)))
+
+
+def matching_files(spark: SparkSession, pattern: str) -> list[str]:
+    """The URIs of the files at or below the paths that the glob pattern matches, except for hidden ones."""
+    reader = spark.read.format("binaryFile").option("recursiveFileLookup", True)
+    try:
+        return reader.load(pattern).inputFiles()
+    except AnalysisException as error:
+        if "PATH_NOT_FOUND" not in str(error):
+            raise
+        return []

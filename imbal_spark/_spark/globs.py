@@ -1,8 +1,8 @@
-"""Spark's readers take every path for a pattern."""
+"""Paths that contain pattern characters. Spark's file readers take every path as a glob pattern; its writers do not."""
 
 import re
 
 
 def escape_glob(path: str) -> str:
-    """The pattern that matches this path alone. Spark's file readers take every path as a pattern; its writers none."""
+    """The glob pattern that matches this path and no other."""
     return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", path)

@@ -13,11 +13,13 @@ def contains_type(data_type: T.DataType, matches: Callable[[T.DataType], bool]) 
         return contains_type(data_type.elementType, matches)
     if isinstance(data_type, T.MapType):
         return contains_type(data_type.keyType, matches) or contains_type(data_type.valueType, matches)
-    return isinstance(data_type, T.StructType) and any(contains_type(field.dataType, matches) for field in data_type)
+    if isinstance(data_type, T.StructType):
+        return any(contains_type(member.dataType, matches) for member in data_type)
+    return False
 
 
 def is_spatial(data_type: T.DataType) -> bool:
-    """By name, as older versions of pyspark lack these classes."""
+    """Whether the type is a geometry or a geography. It goes by name, as older versions of pyspark lack the classes."""
     return type(data_type).__name__ in ("GeometryType", "GeographyType")
 
 
@@ -28,6 +30,13 @@ def named_by_position(data_type: T.DataType) -> T.DataType:
     if isinstance(data_type, T.MapType):
         return T.MapType(named_by_position(data_type.keyType), named_by_position(data_type.valueType))
     if isinstance(data_type, T.StructType):
-        types = [named_by_position(field.dataType) for field in data_type]
-        return T.StructType([T.StructField(f"f{position}", each) for position, each in enumerate(types)])
+        renamed = T.StructType()
+        for position, member in enumerate(data_type):
+            renamed.add(f"f{position}", named_by_position(member.dataType))
+        return renamed
     return data_type
+
+
+def has_case_clash(struct: T.StructType) -> bool:
+    """Whether two members have the same name when case is ignored, as it is by Spark's SQL and by Parquet files."""
+    return len({name.lower() for name in struct.names}) < len(struct.names)

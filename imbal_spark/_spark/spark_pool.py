@@ -1,10 +1,19 @@
-"""A pool of rows that stays on the executors, packed in blocks."""
+"""A `Pool` whose blocks stay on the executors. `pool` describes the interface and its rules.
 
+The blocks are a DataFrame with one pickled block in each row. `update` only notes its change. The next `gather` or
+`reduce` makes all noted changes in one pass, and keeps the changed blocks in a `CheckpointChain`, so that later passes
+start from them. A round of an algorithm thus costs one Spark query, however many rounds came before it.
+
+If an executor is lost, Spark rebuilds its part of a cache, and files lose nothing. But under Connect the blocks are
+kept as local checkpoints, which Spark cannot rebuild. There the pool records its changes, and replays them on the
+source.
+"""
+
+import functools
 import logging
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import reduce
-from itertools import chain
+from itertools import islice
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -16,126 +25,187 @@ from imbal_spark._spark.pinning.policy import CheckpointChain
 from imbal_spark._spark.table import is_connect
 from imbal_spark._spark.udfs import collect_pickles, pickled_row, wrap_udf
 from imbal_spark._utils import limits
-from imbal_spark._utils.arrays import batch_by_size
+from imbal_spark._utils.arrays import batch_by_size, ceil_div
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
+ResultT = TypeVar("ResultT")
+BlockFunction = Callable[[Any], Any]
 
-_SCHEMA = "data binary"
+_BLOCKS_SCHEMA = "data binary"
+
 _FAN_IN = 8
-_REBUILDS = 3
-"""As often as Spark itself tries a failed task again."""
+"""The results that one task, or the driver, merges in `reduce`. More would save shuffles, but take more memory."""
+
+_MAX_REBUILDS = 3
+"""Lost blocks are rebuilt as often as Spark, by default, tries a failed task again."""
 
 
 def pack_blocks(df: DataFrame, to_block: Callable[[pd.DataFrame], Any], rows: int = 1) -> DataFrame:
-    """A block for each batch, or for batches with that many rows together."""
+    """Turn the rows into pickled blocks, as a `SparkPool` takes them.
 
-    def run(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        return (pickled_row(to_block(pd.concat(held))) for held in batch_by_size(batches, len, rows))
+    `to_block` gets successive batches of a partition that together have at least `rows` rows, or all that are left.
+    """
 
-    return df.mapInPandas(wrap_udf(run), _SCHEMA)
+    def pack(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        for frames in batch_by_size(batches, len, rows):
+            yield pickled_row(to_block(pd.concat(frames)))
+
+    return df.mapInPandas(wrap_udf(pack), _BLOCKS_SCHEMA)
 
 
 def unpack_blocks(batches: Iterable[pd.DataFrame]) -> Iterator[Any]:
-    return (pickle.loads(block) for batch in batches for block in batch["data"])
+    """The blocks in the batches that a UDF gets from the result of `pack_blocks`."""
+    for batch in batches:
+        for pickled in batch["data"]:
+            yield pickle.loads(pickled)
 
 
 class SparkPool:
-    """Changes wait until the next look, and are then made and kept in one pass.
+    """A `Pool` of the blocks that `pack_blocks` made.
 
-    With `keep_source` the unchanged blocks are kept too, for a caller that looks at them before its first change.
+    Parameters
+    ----------
+    source
+        The blocks. They must hold the same rows at every read.
+    checkpoints
+        Keeps the blocks between passes. The caller closes it when the algorithm has finished.
+    keep_source
+        Whether to keep the unchanged blocks too, for an algorithm that reads them before its first `update`.
     """
 
-    def __init__(self, source: DataFrame, relay: CheckpointChain, *, keep_source: bool = False) -> None:
+    def __init__(self, source: DataFrame, checkpoints: CheckpointChain, *, keep_source: bool = False) -> None:
         self._source = source
-        self._relay = relay
+        self._checkpoints = checkpoints
         self._blocks = source
-        self._must_keep = keep_source
-        self._pending: list[Callable[[Any], Any]] = []
+        """The blocks with all changes but the pending ones."""
+        self._must_keep_blocks = keep_source
+        """Whether `_blocks` should be kept before it is next read as it is."""
+        self._pending_changes: list[BlockFunction] = []
         self._history: list[bytes] | None = [] if is_connect(source) else None
-        """The changes so far, pickled when they were made. None if they are too large, or Spark itself has them."""
-        self._count = 0
+        """The pickled changes of each pass so far. It is None where Spark needs none, or once they are too large."""
+        self._n_blocks = 0
+        """The number of blocks that the last `gather` saw, from which `reduce` plans its merges."""
 
-    def update(self, change: Callable[[Any], Any]) -> None:
-        self._pending.append(change)
+    def update(self, change: BlockFunction) -> None:
+        """Note a change to every block. It runs no Spark job."""
+        self._pending_changes.append(change)
 
-    def gather(self, look: Callable[[Any], T]) -> list[T]:
-        results = self._collect(lambda: self._changed(look) if self._pending else _mapped(self._kept(), look))
-        self._count = len(results)
+    def gather(self, summarize: Callable[[Any], ResultT]) -> list[ResultT]:
+        """Collect `summarize(block)` for each block."""
+
+        def summaries() -> DataFrame:
+            if self._pending_changes:
+                return self._apply_pending_changes(summarize)
+            return _map_blocks(self._kept_blocks(), summarize)
+
+        results = self._collect(summaries)
+        self._n_blocks = len(results)
         return results
 
-    def reduce(self, look: Callable[[Any], T], merge: Callable[[T, T], T]) -> T:
-        """No task, nor the driver, gets more than a few of the results."""
+    def reduce(self, summarize: Callable[[Any], ResultT], merge: Callable[[ResultT, ResultT], ResultT]) -> ResultT:
+        """Merge `summarize(block)` of all blocks: first within each partition, and then in a tree.
 
-        def merged_looks() -> DataFrame:
-            if self._pending:
-                self._changed(lambda block: None)
-            results = _mapped(self._kept(), look, merge)
-            parts = self._count
-            while parts > _FAN_IN:
-                parts = -(-parts // _FAN_IN)
-                results = _mapped(results.repartition(parts), lambda result: result, merge)
+        The tree needs the number of blocks from an earlier `gather`. Without one, the driver merges all partitions.
+        """
+
+        def merged_summaries() -> DataFrame:
+            if self._pending_changes:
+                self._apply_pending_changes(summarize=lambda block: None)
+            results = _reduce_partitions(self._kept_blocks(), summarize, merge)
+            n_results = self._n_blocks
+            while n_results > _FAN_IN:
+                n_results = ceil_div(n_results, _FAN_IN)
+                results = _reduce_partitions(results.repartition(n_results), lambda result: result, merge)
             return results
 
-        return reduce(merge, self._collect(merged_looks))
+        return functools.reduce(merge, self._collect(merged_summaries))
 
-    def _collect(self, query: Callable[[], DataFrame]) -> list[Any]:
-        """Spark cannot rebuild a local checkpoint, so after a loss the pool makes all its changes again."""
-        for _ in range(_REBUILDS):
+    def _collect(self, make_query: Callable[[], DataFrame]) -> list[Any]:
+        """Collect a query's results. If kept blocks were lost, rebuild them from the source and make the query anew."""
+        for _ in range(_MAX_REBUILDS):
             try:
-                return collect_pickles(query())
+                return collect_pickles(make_query())
             except LostCopyError:
                 if self._history is None:
                     raise
                 log.warning("An executor was lost. Making its rows again")
-                self._blocks = _replayed(self._source, self._history)
-                self._must_keep = True
-        return collect_pickles(query())
+                self._blocks = _replay(self._source, self._history)
+                self._must_keep_blocks = True
+        return collect_pickles(make_query())
 
-    def _kept(self) -> DataFrame:
-        if self._must_keep:
+    def _kept_blocks(self) -> DataFrame:
+        if self._must_keep_blocks:
             self._blocks = self._keep(self._blocks)
         return self._blocks
 
     def _keep(self, blocks: DataFrame) -> DataFrame:
-        self._must_keep = False
+        self._must_keep_blocks = False
         with translate_errors():
-            return self._relay.keep(blocks)
+            return self._checkpoints.keep(blocks)
 
-    def _changed(self, look: Callable[[Any], Any]) -> DataFrame:
-        """Each look is kept beside its block, so that the blocks need not go through Python again to give it."""
-        changes = self._pending
-        self._pending = []
-        if self._history is not None:
-            self._history.append(cloudpickle.dumps(changes))
-            if sum(map(len, self._history)) > limits.POOL_HISTORY_BYTES:
-                self._history = None
+    def _apply_pending_changes(self, summarize: BlockFunction) -> DataFrame:
+        """Change the blocks and keep them, and return the summary of each.
 
-        def run(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        A summary is kept beside its block, so that the block need not pass through Python a second time to give it.
+        """
+        changes = self._pending_changes
+        self._pending_changes = []
+        self._record(changes)
+
+        def change_and_summarize(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
             for block in unpack_blocks(batches):
-                changed = _apply(changes, block)
-                yield pickled_row(changed).assign(look=[pickle.dumps(look(changed))])
+                changed = _apply_changes(changes, block)
+                yield pickled_row(changed).assign(summary=[pickle.dumps(summarize(changed))])
 
-        kept = self._keep(self._blocks.mapInPandas(wrap_udf(run), f"{_SCHEMA}, look binary"))
+        schema = f"{_BLOCKS_SCHEMA}, summary binary"
+        kept = self._keep(self._blocks.mapInPandas(wrap_udf(change_and_summarize), schema))
         self._blocks = kept.select("data")
-        return kept.select("look")
+        return kept.select("summary")
+
+    def _record(self, changes: list[BlockFunction]) -> None:
+        """Add the changes of one pass to the history, or give the history up if it no longer fits in a plan."""
+        if self._history is None:
+            return
+        self._history.append(cloudpickle.dumps(changes))
+        if sum(map(len, self._history)) > limits.POOL_HISTORY_BYTES:
+            self._history = None
 
 
-def _apply(changes: Iterable[Callable[[Any], Any]], block: Any) -> Any:
+def _apply_changes(changes: Iterable[BlockFunction], block: Any) -> Any:
     for change in changes:
         block = change(block)
     return block
 
 
-def _replayed(source: DataFrame, history: Sequence[bytes]) -> DataFrame:
-    return _mapped(source, lambda block: _apply(chain.from_iterable(map(pickle.loads, history)), block))
+def _replay(source: DataFrame, history: Sequence[bytes]) -> DataFrame:
+    """The blocks of `source` after all the changes in the history."""
+
+    def apply_history(block: Any) -> Any:
+        for pickled_changes in history:
+            block = _apply_changes(pickle.loads(pickled_changes), block)
+        return block
+
+    return _map_blocks(source, apply_history)
 
 
-def _mapped(blocks: DataFrame, look: Callable[[Any], Any], merge: Callable[[Any, Any], Any] | None = None) -> DataFrame:
-    def run(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        values = map(look, unpack_blocks(batches))
-        for value in values:
-            yield pickled_row(reduce(merge, values, value) if merge else value)
+def _map_blocks(blocks: DataFrame, function: BlockFunction) -> DataFrame:
+    """A row with the pickled `function(block)` for each block."""
 
-    return blocks.mapInPandas(wrap_udf(run), _SCHEMA)
+    def map_blocks(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        for block in unpack_blocks(batches):
+            yield pickled_row(function(block))
+
+    return blocks.mapInPandas(wrap_udf(map_blocks), _BLOCKS_SCHEMA)
+
+
+def _reduce_partitions(blocks: DataFrame, summarize: BlockFunction, merge: Callable[[Any, Any], Any]) -> DataFrame:
+    """A row with the pickled, merged summaries of each partition that has blocks."""
+
+    def reduce_partition(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        summaries = map(summarize, unpack_blocks(batches))
+        first_if_any = list(islice(summaries, 1))
+        if first_if_any:
+            yield pickled_row(functools.reduce(merge, summaries, first_if_any[0]))
+
+    return blocks.mapInPandas(wrap_udf(reduce_partition), _BLOCKS_SCHEMA)

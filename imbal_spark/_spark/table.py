@@ -1,4 +1,9 @@
-"""A user's DataFrame under names that are safe everywhere."""
+"""A user's DataFrame under column names that are safe everywhere.
+
+One column name with a dot or a back-tick, or two that differ only in case, would break a pandas UDF, and any name could
+break SQL text. So every operation starts with `Table.of(df)`, which renames the columns to c0, c1 and so on, and ends
+with `table.restore(rows)`, which gives them their names back and drops the working columns.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -12,14 +17,15 @@ from imbal_spark._utils.text import did_you_mean, quote
 from imbal_spark.errors import DataError, ParameterError
 
 INTERNAL = "_imbal_"
-"""Starts the names of working columns and UDFs. In a query plan it marks the steps that are this package's."""
+"""The prefix of the names of working columns and UDFs. In a query plan it marks the steps that are this package's."""
 
 _ROLE = "imbal_spark.role"
+"""The metadata key that says what a column which this package added is for, whatever its name."""
 
 
 @dataclass(frozen=True)
 class Field:
-    """A user's column: `name` is theirs, and `ref` stands for it in `Table.df`."""
+    """A user's column. `name` is the name that they gave it, and `ref` is its safe name in `Table.df`."""
 
     name: str
     ref: str
@@ -29,6 +35,7 @@ class Field:
 
     @property
     def col(self) -> Column:
+        """The column in `Table.df`."""
         return F.col(self.ref)
 
     @property
@@ -37,6 +44,7 @@ class Field:
         return self.metadata.get(_ROLE)
 
     def wrong_type(self, parameter: str, expects: str) -> DataError:
+        """The error to raise if `parameter` names this column but `expects` another type, such as "a number"."""
         return DataError(
             f"{parameter} {quote(self.name)} has the type {type_name(self.type)}, but must be {expects}. "
             "Cast it, or name another column."
@@ -45,13 +53,18 @@ class Field:
 
 @dataclass(frozen=True)
 class Table:
-    """Columns are renamed by position, as dots, back-ticks and names that differ only in case break pandas UDFs."""
+    """The rows under safe column names (`df`), and a description of each of the user's columns (`fields`).
+
+    `df` may have working columns too, which `fields` does not list.
+    """
 
     df: DataFrame
     fields: tuple[Field, ...]
 
     @classmethod
     def of(cls, df: DataFrame) -> "Table":
+        """Rename the columns by position. Raises `ParameterError` for anything but a batch Spark DataFrame."""
+        # On Spark 3.5 a Connect DataFrame is no instance of pyspark.sql.DataFrame.
         if not hasattr(type(df), "isStreaming"):
             raise ParameterError(
                 f"Expected a Spark DataFrame, not {type(df).__module__}.{type(df).__name__}. "
@@ -67,14 +80,21 @@ class Table:
 
     @property
     def refs(self) -> list[str]:
+        """The safe names of the user's columns, in their order."""
         return [field.ref for field in self.fields]
 
     def with_rows(self, df: DataFrame) -> "Table":
+        """The same columns with other rows. `df` must have the safe names."""
         return replace(self, df=df)
 
     def find(self, name: str, parameter: str) -> Field:
-        """The column of that name; failing that, as in Spark, the one that differs only in case."""
-        found = [field for field in self.fields if field.name == name] or self._like(name)
+        """The column of that name or, failing that, the one that differs only in case, as in Spark.
+
+        `parameter` is the setting that gave the name, for the error message.
+        """
+        found = [field for field in self.fields if field.name == name]
+        if not found:
+            found = self._find_ignoring_case(name)
         if not found:
             hint = did_you_mean(name, [field.name for field in self.fields])
             raise ParameterError(f"{parameter} names the column {quote(name)}, which the input does not have. {hint}")
@@ -83,18 +103,22 @@ class Table:
         return found[0]
 
     def has(self, name: str) -> bool:
-        return bool(self._like(name))
+        """Whether a column has that name, ignoring case."""
+        return bool(self._find_ignoring_case(name))
 
     def find_optional(self, name: str | None, parameter: str) -> Field | None:
+        """`find`, for a setting that may be None."""
         return None if name is None else self.find(name, parameter)
 
     def find_all(self, names: Iterable[str], parameter: str) -> list[Field]:
+        """`find`, for a setting that lists several names."""
         return [self.find(name, parameter) for name in names]
 
     def check_free(self, name: str, remedy: str) -> None:
-        for field in self._like(name):
+        """Raise if a column of that name could not be added without clashing with one of the user's."""
+        if clashes := self._find_ignoring_case(name):
             raise DataError(
-                f"The result adds the column {quote(name)}, but the input has {quote(field.name)}. {remedy}"
+                f"The result adds the column {quote(name)}, but the input has {quote(clashes[0].name)}. {remedy}"
             )
 
     def restore(
@@ -105,27 +129,27 @@ class Table:
     ) -> DataFrame:
         """`rows` under the user's names, without working columns.
 
-        `added` maps each new name to its role and value, and these columns get the `metadata`.
+        `added` maps the name of each new column to its role and its value. The new columns also get `metadata`.
         """
         added = added or {}
-        new = [
-            value.alias(f"{INTERNAL}added_{role}", metadata={_ROLE: role, **(metadata or {})})
-            for role, value in added.values()
-        ]
-        kept = [*self.refs, *(f"{INTERNAL}added_{role}" for role, _ in added.values())]
-        return (
-            (rows.select("*", *new) if new else rows)
-            .selectExpr(*kept)
-            .toDF(*(field.name for field in self.fields), *added)
-        )
+        new_columns = []
+        new_refs = []
+        for role, value in added.values():
+            ref = f"{INTERNAL}added_{role}"
+            new_columns.append(value.alias(ref, metadata={_ROLE: role, **(metadata or {})}))
+            new_refs.append(ref)
+        if new_columns:
+            rows = rows.select("*", *new_columns)
+        names = [field.name for field in self.fields]
+        return rows.selectExpr(*self.refs, *new_refs).toDF(*names, *added)
 
-    def _like(self, name: str) -> list[Field]:
+    def _find_ignoring_case(self, name: str) -> list[Field]:
         return [field for field in self.fields if field.name.lower() == name.lower()]
 
 
 def check_session(spark: object, function_name: str) -> None:
     """Raise unless `spark`, the first argument of the named function, is a classic or a Connect session."""
-    # The two kinds have no base class in common, and importing Connect's would need grpc.
+    # On Spark 3.5 the two kinds have no base class in common, and importing Connect's would need grpc.
     if not any(base.__name__ == "SparkSession" for base in type(spark).__mro__):
         raise ParameterError(
             f"{function_name} needs a SparkSession as its first argument, not {type(spark).__name__}. "
@@ -134,16 +158,25 @@ def check_session(spark: object, function_name: str) -> None:
 
 
 def is_connect(session_or_frame: object) -> bool:
+    """Whether the session or the DataFrame belongs to Spark Connect."""
     return ".connect." in type(session_or_frame).__module__
 
 
 def is_vector(data_type: T.DataType) -> bool:
+    """Whether the type is pyspark.ml's vector. It goes by name, so that pyspark.ml need not be imported."""
     return type(data_type).__name__ == "VectorUDT"
 
 
 def is_text(data_type: T.DataType) -> bool:
+    """Whether the type is a string, of any length and collation."""
     return isinstance(data_type, T.StringType | T.CharType | T.VarcharType)
 
 
 def type_name(data_type: T.DataType) -> str:
+    """The type as a message names it."""
     return "vector" if is_vector(data_type) else data_type.simpleString()
+
+
+def quote_identifier(name: str) -> str:
+    """The name in back-ticks, for SQL text. Callers must check it for `${...}`, which is still a variable there."""
+    return "`" + name.replace("`", "``") + "`"

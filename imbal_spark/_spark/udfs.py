@@ -1,8 +1,9 @@
-"""Python functions and values on their way to executors, and their results and errors on the way back."""
+"""Python functions and values on their way to executors, and their results on the way back."""
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import Any
 
 import pandas as pd
@@ -14,9 +15,14 @@ from imbal_spark._spark.table import INTERNAL
 
 
 def wrap_udf(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """`function`, pickled now, in a wrapper that can say what to do if an executor lacks a package.
+    """Prepare `function` to be run as a UDF. Every UDF of this package goes through here.
 
-    It must give the same rows for the same rows: its name tells later steps that they need no copy of its result.
+    - It is pickled now. Connect would pickle it only when an action runs, by which time its variables may have changed.
+    - If an executor cannot import what it needs, the error says how to ship the package.
+    - Its name gets the prefix `INTERNAL`, which tells the stability check that its result needs no copy. So it must
+      give the same rows whenever it gets the same rows.
+
+    `function` takes one argument, and has annotations for that and for its result.
     """
     pickled = cloudpickle.dumps(function)
 
@@ -30,23 +36,31 @@ def wrap_udf(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
             ) from None
         return loaded(data)
 
-    # Spark reads the kind of a UDF from its annotations.
     run.__name__ = f"{INTERNAL}{function.__name__}"
-    run.__annotations__ = dict(zip(("data", "return"), function.__annotations__.values(), strict=True))
+    # Spark reads the kind of a UDF from its annotations.
+    argument_type, return_type = function.__annotations__.values()
+    run.__annotations__ = {"data": argument_type, "return": return_type}
     return run
 
 
+def pickled_row(value: Any, **columns: int) -> pd.DataFrame:
+    """A UDF's result of one row: the given columns, and then `value`, pickled, in the column `data`."""
+    row = {name: [number] for name, number in columns.items()}
+    return pd.DataFrame({**row, "data": [pickle.dumps(value)]})
+
+
 def collect_pickles(df: DataFrame) -> list[Any]:
+    """The values that are pickled in the first column. One Spark action."""
     with translate_errors():
         return [pickle.loads(row[0]) for row in df.collect()]
 
 
-def pickled_row(value: Any, **columns: int) -> pd.DataFrame:
-    """One row, with `value` in its last column `data`."""
-    return pd.DataFrame({**{name: [number] for name, number in columns.items()}, "data": [pickle.dumps(value)]})
-
-
 def iter_groups(batches: Iterable[pd.DataFrame], key: str) -> Iterator[tuple[Any, Iterator[pd.DataFrame]]]:
-    """The groups of a partition that is sorted by `key`, each as a stream of pieces."""
-    pieces = (piece for batch in batches for piece in batch.groupby(key, sort=False))
-    return ((name, (piece for _, piece in group)) for name, group in groupby(pieces, lambda pair: pair[0]))
+    """Yield each value of the column `key` with its rows, from the batches of a partition that is sorted by `key`.
+
+    A group may span batches. Its rows come as a stream of frames, so it need not fit in memory, and that stream must be
+    read before the next group is.
+    """
+    keyed_frames = chain.from_iterable(batch.groupby(key, sort=False) for batch in batches)
+    for value, group in groupby(keyed_frames, key=itemgetter(0)):
+        yield value, (frame for _, frame in group)

@@ -17,7 +17,18 @@ import pandas as pd
 import pyspark
 import pytest
 
-ROOT, SPARK_HOME = Path(__file__).parents[2], Path(pyspark.__file__).parent
+ROOT = Path(__file__).parents[2]
+SPARK_HOME = Path(pyspark.__file__).parent
+SETTINGS = [
+    "spark.executor.memory=1g",
+    "spark.ui.enabled=false",
+    "spark.scheduler.minRegisteredResourcesRatio=1",
+    "spark.cores.max=2",
+    "spark.sql.shuffle.partitions=4",
+    "spark.sql.adaptive.coalescePartitions.enabled=false",
+    "spark.driver.extraJavaOptions=-XX:TieredStopAtLevel=1",
+    "spark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1",
+]
 
 
 def wait_for(condition, seconds=120):
@@ -43,19 +54,11 @@ class Cluster:
         return process
 
     def submit(self, script, *arguments, options=None):
-        options = ["--py-files", self.folder / "imbal_spark.zip"] if options is None else options
-        settings = [
-            "spark.executor.memory=1g",
-            "spark.ui.enabled=false",
-            "spark.scheduler.minRegisteredResourcesRatio=1",
-        ]
-        settings += [
-            "spark.cores.max=2",
-            "spark.sql.shuffle.partitions=4",
-            "spark.sql.adaptive.coalescePartitions.enabled=false",
-        ]
-        settings += [f"spark.{side}.extraJavaOptions=-XX:TieredStopAtLevel=1" for side in ("driver", "executor")]
-        options = ["--master", self.url, *options, *(part for each in settings for part in ("--conf", each))]
+        if options is None:
+            options = ["--py-files", self.folder / "imbal_spark.zip"]
+        options = ["--master", self.url, *options]
+        for setting in SETTINGS:
+            options += ["--conf", setting]
         return self.start("spark-submit", *options, script, *arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
     def run(self, script, *arguments, options=None, code=0):
@@ -72,7 +75,8 @@ def cluster(tmp_path_factory):
         [ROOT / "scripts/package.sh"], env=os.environ | {"PYTHON": sys.executable, "DIST": str(folder)}, check=True
     )
     # Without the site module, Python does not follow the link that an editable install leaves.
-    python, packages = folder / "python", shlex.quote(sysconfig.get_path("purelib"))
+    python = folder / "python"
+    packages = shlex.quote(sysconfig.get_path("purelib"))
     python.write_text(f'#!/bin/sh\nPYTHONPATH="$PYTHONPATH":{packages} exec {shlex.quote(sys.executable)} -S "$@"\n')
     python.chmod(0o755)
     with socket.socket() as probe:
@@ -84,7 +88,8 @@ def cluster(tmp_path_factory):
     cluster = Cluster(folder, f"spark://127.0.0.1:{port}", environment, [])
     try:
         with (folder / "daemons.log").open("w") as log:
-            common, streams = ["--host", "127.0.0.1", "--webui-port", 0], {"stdout": log, "stderr": log}
+            common = ["--host", "127.0.0.1", "--webui-port", 0]
+            streams = {"stdout": log, "stderr": log}
             cluster.start("spark-class", "org.apache.spark.deploy.master.Master", *common, "--port", port, **streams)
             wait_for(lambda: "elected leader" in (folder / "daemons.log").read_text())
             for name in "ab":
@@ -104,7 +109,8 @@ def cluster(tmp_path_factory):
 @pytest.fixture(scope="session")
 def table(cluster):
     """3,000 rows in three files: 300 positives, and some repeated rows."""
-    random, path = np.random.default_rng(0), cluster.folder / "table"
+    random = np.random.default_rng(0)
+    path = cluster.folder / "table"
     label = (np.arange(3000) % 10 == 0).astype(int)
     rows = pd.DataFrame(random.normal(size=(3000, 3)) + label[:, None], columns=list("xyz")).assign(label=label)
     rows.iloc[2900:] = rows.iloc[:100].to_numpy()

@@ -41,10 +41,10 @@ def kill_the_executors():
         os.kill(process, signal.SIGKILL)
 
 
-def pool_of_sums(relay):
+def pool_of_sums(checkpoints):
     """A pool whose blocks add up to the number of rows plus twice the number of positives."""
     pool = spark_pool.SparkPool(
-        spark_pool.pack_blocks(table.select("label"), lambda frame: frame["label"].to_numpy()), relay
+        spark_pool.pack_blocks(table.select("label"), lambda frame: frame["label"].to_numpy()), checkpoints
     )
     for change in (lambda labels: labels * 2, lambda labels: labels + 1):
         pool.update(change)
@@ -57,7 +57,7 @@ def total(pool):
 
 
 def as_under_connect(work):
-    """There the relay keeps local checkpoints."""
+    """Run `work` as if under Connect, where a CheckpointChain keeps local checkpoints."""
     is_connect = policy.is_connect
     policy.is_connect = spark_pool.is_connect = lambda df: True
     try:
@@ -68,10 +68,10 @@ def as_under_connect(work):
 
 limits.DRIVER_AGGREGATION_ROWS = 0
 changing = table.withColumn("r", F.rand())
-with im.scratch(folder), closing(policy.CheckpointChain()) as relay_of_files:
+with im.scratch(folder), closing(policy.CheckpointChain()) as chain_of_files:
     in_scratch = policy.pin(changing)
     rows_in_scratch = bag(in_scratch)
-    pool_of_files = pool_of_sums(relay_of_files)
+    pool_of_files = pool_of_sums(chain_of_files)
     kill_the_executors()
     found = {"scratch": bag(in_scratch) == rows_in_scratch, "pool of files": total(pool_of_files) == 3600}
 

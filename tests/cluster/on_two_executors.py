@@ -18,8 +18,10 @@ from imbal_spark._spark.udfs import wrap_udf
 from imbal_spark._utils import limits
 
 spark = SparkSession.builder.config("spark.log.level", "OFF").getOrCreate()
-table, folder = spark.read.parquet(sys.argv[1]), Path(sys.argv[2])
-limits.CLOSURE_VALUES, limits.CELL_ROWS = 0, 80
+table = spark.read.parquet(sys.argv[1])
+folder = Path(sys.argv[2])
+limits.CLOSURE_VALUES = 0
+limits.CELL_ROWS = 80
 
 
 def bag(df):
@@ -70,7 +72,8 @@ changing = {
 for name, df in changing.items():
     train, test = im.train_test_split(df)
     balanced, plan = im.RandomUnderSampler().resample(df)
-    left, right = bag(train), bag(test)
+    left = bag(train)
+    right = bag(test)
     found[name] = {
         "exact": im.class_counts(balanced).counts == plan.after,
         "disjoint": not {row[:3] for row in left} & {row[:3] for row in right},
@@ -78,7 +81,8 @@ for name, df in changing.items():
         "repeatable": (left, right) == (bag(train.select("*")), bag(test.select("*"))),
     }
 
-expected, flaky = bag(flow(table)), through(table, fail_a_first_attempt)
+expected = bag(flow(table))
+flaky = through(table, fail_a_first_attempt)
 found["failed tasks"] = {"rows": bag(flow(flaky)) == expected, "model": bag(scores(flaky)) == bag(scores(table))}
 found["killed executor"] = {"rows": bag(through(flow(table).repartition(4), kill_this_executor_once)) == expected}
 print(json.dumps(found))

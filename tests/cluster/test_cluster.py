@@ -23,11 +23,12 @@ def test_resample_runs_with_the_package_shipped_and_survives_a_kill_while_replac
     assert all(list((cluster.folder / worker).glob("app-*")) for worker in "ab")
 
     process = cluster.submit(*command, "--overwrite", "--sampling-strategy", "{1: 300000000}")
-    wait_for(
-        lambda: any(
-            file for _, _, files in os.walk(tmp_path) for file in files if file not in os.listdir(tmp_path / "out")
-        )
-    )
+
+    def is_writing_new_files():
+        old_files = os.listdir(tmp_path / "out")
+        return any(set(files).difference(old_files) for _, _, files in os.walk(tmp_path))
+
+    wait_for(is_writing_new_files)
     os.killpg(process.pid, signal.SIGKILL)
     process.communicate()
     assert [name for name in os.listdir(tmp_path) if not name.startswith("_")] == ["out"]

@@ -7,7 +7,8 @@ from tests.support import bag, classes
 
 
 def test_a_model_too_large_for_a_closure_travels_as_a_table(spark, monkeypatch):
-    df, classifier = classes(spark, [300, 30]), im.ResampledClassifier(estimator=DecisionTreeClassifier())
+    df = classes(spark, [300, 30])
+    classifier = im.ResampledClassifier(estimator=DecisionTreeClassifier())
     expected = bag(classifier.fit(df).transform(df).where("id % 7 = 3"))
     monkeypatch.setattr(broadcast, "is_connect", lambda df: True)
     monkeypatch.setattr(limits, "CONNECT_CLOSURE_BYTES", 0)

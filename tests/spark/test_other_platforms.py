@@ -18,7 +18,8 @@ AGGREGATE = "PhotonGroupingAgg\nInput [2]: [k#1, x#2]\nArguments: [k#1], [{}], [
 def find_unstable_step(*nodes):
     text = "".join(f"\n\n({number}) {node}" for number, node in enumerate(nodes, 1))
     plan = f"== Physical Plan =={text}\n\n\n== Photon Explanation ==\nsomething(x#1) is not supported"
-    return StabilityCheck(False, lambda name: name == "`draw`").find_unstable_step(plan, "")
+    check = StabilityCheck(is_connect=False, function_exists=lambda name: name == "`draw`")
+    return check.find_unstable_step(plan, "")
 
 
 @pytest.mark.parametrize(
@@ -74,7 +75,8 @@ def test_a_plan_without_nodes_is_not_trusted():
 )
 def test_only_a_whole_table_is_read_again_at_one_version(spark, monkeypatch, title, details):
     """A Parquet table stands for the newest version, and a mock of `sql` for the history and for version 7."""
-    spark.range(3).write.saveAsTable(name := f"versioned_{title[:4].lower()}")
+    name = f"versioned_{title[:4].lower()}"
+    spark.range(3).write.saveAsTable(name)
     quoted = f"`spark_catalog`.`default`.`{name}`"
     answers = {
         f"DESCRIBE HISTORY {quoted} LIMIT 1": SimpleNamespace(collect=lambda: [{"version": 7}]),

@@ -188,8 +188,8 @@ def test_a_cache_lasts_as_long_as_a_dataframe_needs_it(spark, monkeypatch):
 
 
 @pytest.mark.caches
-def test_an_input_that_is_vouched_for_keeps_its_lineage(wide):
-    with assume_stable(True):
+def test_an_input_that_is_assumed_stable_keeps_its_lineage(wide):
+    with assume_stable(is_stable=True):
         assert "Scan parquet" in _explain(pin(UNSTABLE["scala"](wide)), "formatted")
 
 

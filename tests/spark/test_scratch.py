@@ -1,6 +1,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pandas as pd
 import pytest
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import functions as F
@@ -118,6 +119,12 @@ def test_cross_validators_threads_use_the_block(spark, tmp_path, monkeypatch):
     assert len(list(tmp_path.iterdir())) >= 3
 
 
+@pytest.mark.parametrize("path", [None, "", 3, pd.DataFrame()], ids=["None", "empty", "number", "pandas"])
+def test_a_path_of_the_wrong_kind_is_refused(path):
+    with pytest.raises(im.ParameterError, match="scratch needs the path of a folder"), im.scratch(path):
+        pass
+
+
 def test_a_block_covers_the_threads_that_start_in_it_and_no_others():
     with ThreadPoolExecutor(1) as older:
         older.submit(int).result()
@@ -128,7 +135,8 @@ def test_a_block_covers_the_threads_that_start_in_it_and_no_others():
 
 
 def test_a_threads_copy_outlasts_the_block_of_another_thread(spark, tmp_path):
-    is_open, may_close = threading.Event(), threading.Event()
+    is_open = threading.Event()
+    may_close = threading.Event()
 
     def other_work():
         with im.scratch(tmp_path / "other"):

@@ -1,7 +1,8 @@
 """A cache that is released once no DataFrame refers to it.
 
 Spark can rebuild a cache after an executor is lost, which it cannot do for a local checkpoint. But it keeps a cache
-until it is told otherwise, and the results of this package are lazy, so no call knows when the last read is over.
+until it is told otherwise, and the results of this package are lazy, so no call knows when the last read is over. The
+release is therefore left to Python's garbage collector.
 """
 
 import copy
@@ -23,17 +24,18 @@ def cached_while_used(df: DataFrame) -> DataFrame:
     """`df` from a cache, or `df` itself where Spark cannot cache it. One Spark action fills the cache."""
     if contains_type(df.schema, is_spatial):  # Spark's cache has no format for these
         return df
-    # Spark shares one cache among equal plans. A condition of its own keeps this one apart from the user's, and from
-    # a later read of the same path.
+    # Spark shares one cache among equal plans. A unique condition, which is always true, keeps this cache apart from
+    # the user's, and from a later read of the same path.
     cache = df.where(F.lit(uuid.uuid4().hex).isNotNull())
     try:
         cache.persist()
     except Exception as error:  # platforms refuse with all kinds of errors, and no row has been read yet
         log.debug("Spark keeps no cache: %s", error)
         return df
+    # The finalizer holds on to `cache`, so the caller gets another DataFrame, which is free to be collected.
     rows = cache.toDF(*df.columns)
     finalizer = weakref.finalize(_shared_with_descendants(rows), _release_in_background, cache)
-    finalizer.atexit = False
+    finalizer.atexit = False  # the cache ends with the session anyway
     rows.count()
     return rows
 
@@ -41,8 +43,8 @@ def cached_while_used(df: DataFrame) -> DataFrame:
 def _shared_with_descendants(df: DataFrame) -> object:
     """An object that only `df` and the DataFrames made from it refer to.
 
-    Under Connect they all hold its plan. On classic Spark they hold nothing of it but the Python object of its
-    session, so it gets a handle of its own on the same session.
+    Under Connect they all hold its plan. On classic Spark they share only the Python object of its session, so `df` is
+    given a copy of that object, which stands for the same session in the JVM.
     """
     if is_connect(df):
         return df._plan
@@ -51,7 +53,11 @@ def _shared_with_descendants(df: DataFrame) -> object:
 
 
 def _release_in_background(cache: DataFrame) -> None:
-    """The garbage collector may interrupt a call to Spark, whose connection cannot take a second one."""
+    """Unpersist the cache from another thread.
+
+    The garbage collector may run in the middle of a call to Spark, and that thread's connection cannot take a second
+    call.
+    """
 
     def release() -> None:
         try:

@@ -1,6 +1,7 @@
 """What is known to give the same rows at every read, under the names that query plans use.
 
-A name that is missing here costs a copy of the input. A name that is here by mistake gives wrong results.
+`stability` trusts only these names. A name that is missing here costs a copy of the input. A name that is here by
+mistake gives wrong results.
 """
 
 
@@ -15,14 +16,17 @@ PASSIVE_OPERATORS = _names("""
     Union Coalesce CollectMetrics ColumnarToRow RowToColumnar
     Adapter ResultStage ShuffleMapStage ShuffleExchangeSource
 """)
-"""They hold constant rows, or pass rows on. The plan behind a cached DataFrame is listed too, and is checked."""
+"""Operators that hold constant rows or only pass rows on.
+
+A cache is among them because a plan also lists the nodes behind a cached DataFrame, and those are checked.
+"""
 
 COMPUTING_OPERATORS = _names("""
     Project Filter Generate Expand Sort Exchange ShuffleExchangeSink
     BroadcastHashJoin ShuffledHashJoin SortMergeJoin BroadcastNestedLoopJoin CartesianProduct
     HashAggregate ObjectHashAggregate SortAggregate GroupingAgg Agg
 """)
-"""They are stable if the functions that they call are."""
+"""Operators that are stable if the functions that they call are."""
 
 HIVE_FILE_FORMATS = (
     "org.apache.hadoop.hive.serde2.",
@@ -33,7 +37,7 @@ HIVE_FILE_FORMATS = (
 """The SerDe classes of Hive tables that are files. Others may stand for a live system, such as HBase or Kafka."""
 
 _AGGREGATES = _names("count min max bit_and bit_or bit_xor bloom_filter_agg")
-"""Their results do not depend on the order of rows, as those of `first` or a floating-point `sum` do."""
+"""Aggregates whose results do not depend on the order of the rows. `first` and a floating-point `sum` do."""
 
 _NUMBERS = _names("""
     abs acos acosh asin asinh atan atan2 atanh bin bit_count bit_get bround cbrt ceil ceiling conv cos cosh cot csc
@@ -94,7 +98,7 @@ _ADDED_BY_SPARK = _names("""
 FUNCTIONS = (
     _AGGREGATES | _NUMBERS | _TEXT | _TIMES | _COLLECTIONS | _DOCUMENTS | _CONDITIONS_AND_CASTS | _ADDED_BY_SPARK
 )
-"""In lower case."""
+"""The stable functions, in lower case."""
 
 HELPER_CLASSES = _names("""
     Base32 Base64 BitmapExpressionUtils ByteArray CharVarcharCodegenUtils DateTimeUtils Encode ExpressionImplUtils
@@ -104,7 +108,7 @@ HELPER_CLASSES = _names("""
 """Spark runs some built-in functions as static methods of these classes, and prints those in their place."""
 
 HELPER_METHODS = _names("evaluate isValid makeValid")
-"""The same, for methods of an object."""
+"""Spark runs other built-in functions as these methods of an object."""
 
 RANDOM_HELPER_METHOD = "aesEncrypt"
-"""The exception among the methods of `HELPER_CLASSES`: it draws an initialisation vector."""
+"""The exception among the methods of `HELPER_CLASSES`: it draws a random initialisation vector."""

@@ -1,4 +1,13 @@
-"""The one place that decides what is materialised, and when it is released."""
+"""The one place that decides what is copied, where the copy is kept, and when it is released.
+
+| what is kept                   | in a `scratch` block | elsewhere                                  |
+| ------------------------------ | -------------------- | ------------------------------------------ |
+| an input that may change       | Parquet files        | a local checkpoint, or else an error       |
+| a stable input that is costly  | Parquet files        | a cache, or else nothing                   |
+| a round of an algorithm        | Parquet files        | a cache; under Connect, a local checkpoint |
+
+A cache would not do for an input that may change: Spark would silently rebuild a lost part of it, with other rows.
+"""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -17,17 +26,20 @@ from imbal_spark.errors import UnstableInputError
 
 log = logging.getLogger(__name__)
 
-_vouched: ContextVar[bool] = ContextVar("vouched", default=False)
+_is_assumed_stable: ContextVar[bool] = ContextVar("is_assumed_stable", default=False)
 
 
 @contextmanager
 def assume_stable(is_stable: bool) -> Iterator[None]:
-    """Inside the block the caller knows better than the plan: an input is at worst costly to read, never unstable."""
-    token = _vouched.set(is_stable)
+    """If `is_stable`, `pin` only caches an input that looks unstable inside the block, and never refuses it.
+
+    It is for a caller that knows more than the plan shows: pyspark.ml's own transformers look like any other UDF.
+    """
+    token = _is_assumed_stable.set(is_stable)
     try:
         yield
     finally:
-        _vouched.reset(token)
+        _is_assumed_stable.reset(token)
 
 
 @translate_errors()
@@ -35,73 +47,85 @@ def pin(df: DataFrame, *, always: bool = False) -> DataFrame:
     """A DataFrame with the rows of `df` that reads the same every time.
 
     An input that may change is copied. With `always`, which is for inputs that are costly to read, a stable one is
-    cached where Spark allows. Either is freed once no DataFrame refers to it, or at the end of the `scratch` block.
+    copied too where Spark allows. A copy is freed once no DataFrame refers to it, or at the end of the `scratch` block.
     """
-    reason = find_instability(df)
-    if reason is None:
+    unstable_step = find_instability(df)
+    if unstable_step is None:
         df = at_one_version(df)
         if not always:
             return df
     else:
-        log.info("Keeping a copy of the input, which may differ between reads because of %s", reason)
+        log.info("Keeping a copy of the input, which may differ between reads because of %s", unstable_step)
 
-    if (copy := copy_to_scratch(df)) is not None:
-        return copy
-    if reason is None or _vouched.get():
+    scratch_copy = copy_to_scratch(df)
+    if scratch_copy is not None:
+        return scratch_copy
+    if unstable_step is None or _is_assumed_stable.get():
         return cached_while_used(df)
-    # A cache would not do: Spark would rebuild a lost part of it in silence, with other rows.
-    if (copy := _if_allowed(_local_checkpoint, df)) is not None:
-        copy.count()
-        return copy
+
+    checkpoint = _keep_if_allowed(_local_checkpoint, df)
+    if checkpoint is not None:
+        checkpoint.count()  # the checkpoint is lazy, and this reads every partition into it
+        return checkpoint
     raise UnstableInputError(
-        f"The input may differ between reads because of {reason}, and this Spark cannot keep a copy. Work inside "
-        "`with imbal_spark.scratch(path):`, or write it to Parquet or a table and pass what you read back."
+        f"The input may differ between reads because of {unstable_step}, and this Spark cannot keep a copy. "
+        "Work inside `with imbal_spark.scratch(path):`, or write it to Parquet or a table and pass what you read back."
     )
 
 
 def input_changed_error() -> UnstableInputError:
+    """The error to raise when two passes over an input disagree, although its plan looked stable."""
     return UnstableInputError(
         "The input gave other rows when it was read again. Write it to Parquet or a table, and pass what you read back."
     )
 
 
 class CheckpointChain:
-    """Keeps the last two of a chain of repeatable DataFrames. Where nothing can be kept, they are recomputed.
+    """Keeps the rounds of an iterative algorithm, each a DataFrame that is computed from the one before.
 
-    Under Connect they are local checkpoints, as on serverless compute releasing a cache breaks what was made from it.
-    `SparkPool` rebuilds those if an executor is lost.
+    Only the last two are kept: the newest, and the one that it is made from. They must be stable, because they are
+    computed again where the platform can keep nothing.
+
+    Under Connect they are local checkpoints, since on serverless compute releasing a cache breaks the DataFrames that
+    were made from it. Spark frees those by itself, and `SparkPool` rebuilds them if an executor is lost.
     """
 
     def __init__(self) -> None:
         self._scratch_path = scratch_path()
         self._releases: list[Callable[[], object]] = []
+        """For each round that is kept, oldest first, the function that releases it."""
 
     def keep(self, df: DataFrame) -> DataFrame:
+        """Return `df` as a kept round, and release those before the previous one."""
         self._release(keep_last=1)
         if self._scratch_path is not None:
             copy = ScratchCopy.under(df.sparkSession, self._scratch_path)
             self._releases.append(copy.empty)
             return copy.write(df)
         if is_connect(df):
-            kept = _if_allowed(_local_checkpoint, df)
-        elif (kept := _if_allowed(lambda rows: rows.persist(), df)) is not None:
-            self._releases.append(kept.unpersist)
-        return df if kept is None else kept
+            checkpoint = _keep_if_allowed(_local_checkpoint, df)
+            return df if checkpoint is None else checkpoint
+        cache = _keep_if_allowed(lambda rows: rows.persist(), df)
+        if cache is None:
+            return df
+        self._releases.append(cache.unpersist)
+        return cache
 
     def close(self) -> None:
+        """Release every round."""
         self._release(keep_last=0)
 
     def _release(self, keep_last: int) -> None:
         while len(self._releases) > keep_last:
-            release = self._releases.pop(0)
-            release()
+            release_oldest = self._releases.pop(0)
+            release_oldest()
 
 
 def _local_checkpoint(df: DataFrame) -> DataFrame:
     return df.localCheckpoint(eager=False)
 
 
-def _if_allowed(keep: Callable[[DataFrame], DataFrame], df: DataFrame) -> DataFrame | None:
+def _keep_if_allowed(keep: Callable[[DataFrame], DataFrame], df: DataFrame) -> DataFrame | None:
     """`keep(df)`, or None where the platform refuses to keep anything.
 
     Even a lazy checkpoint runs the shuffles below it, so an error may be the input's own. Platforms refuse with all
