@@ -11,10 +11,11 @@ from imbal_spark._utils.text import quote, quote_all
 from imbal_spark.errors import ParameterError
 
 Counts = dict[Label, int]
+"""The number of rows of each class."""
 
 
 def find_class(wanted: Label, classes: Iterable[Label], parameter: str) -> Label:
-    """The class that `wanted` names. Text names a number or a boolean too, as it must on a command line."""
+    """The one of `classes` that `wanted` names. `parameter` is the setting that gave it, for the error message."""
     classes = list(classes)
     for label in classes:
         if is_name_of_class(wanted, label):
@@ -23,11 +24,14 @@ def find_class(wanted: Label, classes: Iterable[Label], parameter: str) -> Label
 
 
 def is_name_of_class(name: Label, label: Label) -> bool:
-    return label == (str(name) if isinstance(label, str) else as_number(name))
+    """Whether `name` stands for the class `label`. Text may name a number or a boolean, as on a command line."""
+    if isinstance(label, str):
+        return label == str(name)
+    return label == as_number(name)
 
 
 def as_number(label: Label) -> Decimal | None:
-    """The number that a label spells, where true is 1 and false is 0."""
+    """The finite number that a label spells, where true is 1 and false is 0, or None if it spells none."""
     text = str(label).lower()
     try:
         number = Decimal({"true": "1", "false": "0"}.get(text, text))

@@ -22,13 +22,21 @@ log = logging.getLogger(__name__)
 
 _CLASS = f"{INTERNAL}class"
 
+_FIRST_ROWS_PER_CLASS = 2
+"""`check_first_labels` reads this many times the limit on classes, so that it notices ids even if some repeat."""
+
+_MAX_CODE_LENGTH = 2
+"""Labels this short, such as a and A, are taken for codes in which case matters, if there are several other classes."""
+
 
 def label_sql(field: Field, parameter: str = "label_col") -> str:
-    """The column's value, or null for no label: null, NaN or blank."""
+    """SQL for a row's label, which is null if the column is null, NaN or blank. Raises for an unsuitable type."""
     if is_text(field.type):
-        # The cast drops a collation. The pattern is any character that is not white space.
-        text = f"CAST({field.ref} AS STRING)"
-        return f"IF(ascii({text}) BETWEEN 33 AND 126 OR {text} RLIKE r'[^\\s\\p{{Z}}]', {text}, NULL)"
+        text = f"CAST({field.ref} AS STRING)"  # the cast drops a collation
+        # The first test is cheap, and spares most rows the regular expression.
+        starts_with_visible_ascii = f"ascii({text}) BETWEEN {ord('!')} AND {ord('~')}"
+        has_other_than_spaces = f"{text} RLIKE r'[^\\s\\p{{Z}}]'"
+        return f"IF({starts_with_visible_ascii} OR {has_other_than_spaces}, {text}, NULL)"
     if isinstance(field.type, T.FloatType | T.DoubleType):
         return f"IF(isnan({field.ref}), NULL, {field.ref} + 0Y)"  # adding 0 turns -0.0 into 0.0
     if isinstance(field.type, T.NumericType | T.BooleanType):
@@ -37,10 +45,13 @@ def label_sql(field: Field, parameter: str = "label_col") -> str:
 
 
 def to_labels(values: Iterable[Any], field: Field) -> dict[Any, Label]:
-    """The class label for each collected value but null, in ascending order."""
+    """Map the values that were collected from the label column to class labels, in ascending order and without null.
+
+    Raises if a value is no whole number, boolean or string, or if there are too many.
+    """
     labels = {}
     for value in sorted(set(values) - {None}):
-        if isinstance(value, float | Decimal) and not (math.isfinite(value) and value == int(value)):
+        if isinstance(value, float | Decimal) and not _is_whole(value):
             raise DataError(
                 f"{quote(field.name)} holds {value}, which is no class label: labels are whole numbers, booleans or "
                 "strings. Name the class column, or cut this one into classes."
@@ -54,39 +65,27 @@ def to_labels(values: Iterable[Any], field: Field) -> dict[Any, Label]:
     return labels
 
 
+def _is_whole(number: float | Decimal) -> bool:
+    return math.isfinite(number) and number == int(number)
+
+
 def check_first_labels(table: Table, label: Field) -> None:
-    """Refuse a measurement or an id given as the label from the first rows, rather than after shuffling them all."""
-    if not isinstance(label.type, T.BooleanType | T.ByteType) and is_large(table.df):
-        first = table.df.selectExpr(label_sql(label)).limit(2 * limits.MAX_CLASSES).collect()
-        to_labels((row[0] for row in first), label)
+    """Refuse a measurement or an id that was named as the label from the first rows, rather than after a full shuffle.
 
-
-def _twins(classes: Iterable[Label]) -> list[list[str]]:
-    """The labels by their form without case and spaces."""
-    spellings = defaultdict(list)
-    for label in sorted(label for label in classes if isinstance(label, str)):
-        spellings[" ".join(label.casefold().split())].append(label)
-    return list(spellings.values())
-
-
-def find_misspelt_labels(classes: Iterable[Label]) -> list[list[str]]:
-    """The spellings of each class that has several.
-
-    They are meant to differ if they are all the classes there are, as AA, Aa and aa; or short codes among many, as
-    the letters a and A.
+    It takes one small Spark action, and only for a large input.
     """
-    spellings = _twins(classes)
-    twins = [each for each in spellings if len(each) > 1]
-    is_meant = len(spellings) == 1 or (len(spellings) > 2 and all(len(each[0]) <= 2 for each in twins))
-    return [] if is_meant else twins
-
-
-def warn_of_similar_labels(classes: Iterable[Label], field: Field) -> None:
-    if twins := [label for each in _twins(classes) if len(each) > 1 for label in each]:
-        log.warning("%s has classes that differ only in case or spaces: %s", quote(field.name), quote_all(twins))
+    has_few_values = isinstance(label.type, T.BooleanType | T.ByteType)
+    if has_few_values or not is_large(table.df):
+        return
+    first_rows = table.df.selectExpr(label_sql(label)).limit(_FIRST_ROWS_PER_CLASS * limits.MAX_CLASSES).collect()
+    to_labels((row[0] for row in first_rows), label)
 
 
 def check_classes(classes: Sequence[Label], unlabelled: int, field: Field, least: int = 2) -> None:
+    """Raise if there are fewer than `least` classes, which is 1 or 2. `unlabelled` counts the rows without a label.
+
+    Where two are needed, it also refuses labels that seem to be different spellings of one class.
+    """
     if not classes and not unlabelled:
         raise DataError("The input has no rows. Check its path and any filter on it.")
     if not classes:
@@ -98,18 +97,55 @@ def check_classes(classes: Sequence[Label], unlabelled: int, field: Field, least
         )
     if least < 2:
         return
-    for spellings in find_misspelt_labels(classes):
+    if misspelt := find_misspelt_labels(classes):
         raise DataError(
-            f"{quote(field.name)} has the labels {quote_all(spellings)}, which differ only in case or spaces. Spell "
+            f"{quote(field.name)} has the labels {quote_all(misspelt[0])}, which differ only in case or spaces. Spell "
             "each class one way, as lower(trim(...)) does; if they are different classes, rename them."
         )
     warn_of_similar_labels(classes, field)
 
 
+def find_misspelt_labels(classes: Iterable[Label]) -> list[list[str]]:
+    """The spellings of each class that seems to have several, such as "Fraud" and "fraud ".
+
+    Similar labels are taken to differ on purpose in two cases: if they are all the classes there are, as with the
+    genotypes AA, Aa and aa; and if they are short codes among several classes, as with the letters a and A.
+    """
+    groups = _group_similar_labels(classes)
+    similar = [spellings for spellings in groups if len(spellings) > 1]
+    are_all_classes = len(groups) == 1
+    are_short_codes = len(groups) > 2 and all(len(spellings[0]) <= _MAX_CODE_LENGTH for spellings in similar)
+    if are_all_classes or are_short_codes:
+        return []
+    return similar
+
+
+def warn_of_similar_labels(classes: Iterable[Label], field: Field) -> None:
+    """Log a warning if any labels differ only in case or spaces."""
+    similar = []
+    for spellings in _group_similar_labels(classes):
+        if len(spellings) > 1:
+            similar.extend(spellings)
+    if similar:
+        log.warning("%s has classes that differ only in case or spaces: %s", quote(field.name), quote_all(similar))
+
+
+def _group_similar_labels(classes: Iterable[Label]) -> list[list[str]]:
+    """The string labels, in groups that differ only in case or spaces."""
+    groups = defaultdict(list)
+    for label in sorted(label for label in classes if isinstance(label, str)):
+        normal_form = " ".join(label.casefold().split())
+        groups[normal_form].append(label)
+    return list(groups.values())
+
+
 def label_literal(label: Label, field: Field) -> Column:
+    """A class label as a constant that can be compared with `label_sql(field)`."""
+    if is_text(field.type):
+        return F.lit(label)
     if isinstance(field.type, T.DecimalType):
-        return F.lit(str(label)).cast(field.type)
-    return F.lit(label) if is_text(field.type) else F.lit(label).cast(field.type)
+        return F.lit(str(label)).cast(field.type)  # the label may be too large for a long
+    return F.lit(label).cast(field.type)
 
 
 def aggregate_by_class(
@@ -119,9 +155,10 @@ def aggregate_by_class(
 
     `value` gives a row's label, by default from the column `label`. One Spark action.
     """
-    value = F.expr(label_sql(label)) if value is None else value
+    if value is None:
+        value = F.expr(label_sql(label))
     aggregated = df.groupBy(value.alias(_CLASS)).agg(*measures)
     # One row may be for no label, and one more shows that there are too many classes.
     by_value = {row[_CLASS]: row for row in aggregated.limit(limits.MAX_CLASSES + 2).collect()}
-    by_class = {name: by_value[value] for value, name in to_labels(by_value, label).items()}
+    by_class = {name: by_value[collected] for collected, name in to_labels(by_value, label).items()}
     return by_class, by_value.get(None)
