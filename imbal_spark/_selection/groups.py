@@ -1,6 +1,5 @@
-"""Classes and strata: which rows belong together, and how many there are."""
+"""Counting a table's rows by group. A group is the rows of one class that agree in the strata columns, if any."""
 
-import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +9,7 @@ from pyspark.sql import Column
 
 from imbal_spark._labels.classes import Counts
 from imbal_spark._labels.column import check_classes, check_first_labels, label_literal, label_sql, to_labels
-from imbal_spark._selection.quotas import share_fairly
+from imbal_spark._selection.quotas import apportion_randomly
 from imbal_spark._spark.hashing import hash_sql
 from imbal_spark._spark.table import Field, Table, is_text
 from imbal_spark._utils import limits
@@ -19,82 +18,102 @@ from imbal_spark._utils.params import Label
 from imbal_spark._utils.text import quote, quote_all
 from imbal_spark.errors import DataError
 
-log = logging.getLogger(__name__)
-
 UNLABELLED = -1
+"""The class position of the rows without a label. Their groups sort before those of the first class."""
 
 
 @dataclass(frozen=True)
 class ClassGroups:
-    """The rows of a table by class and stratum, ordered by class and then by id."""
+    """The groups of a table, ordered by class and then by id. Each array has an entry for each group."""
 
     label: Field
     strata: tuple[Field, ...]
     classes: tuple[Label, ...]
+    """The class labels, in ascending order."""
     id_sql: str
-    """Gives a row's group id."""
+    """The SQL for the id of a row's group, which is a hash of its label and its stratum."""
     ids: Ints
     class_of: Ints
-    """Each group's position in `classes`, or `UNLABELLED`."""
+    """The position of each group's class in `classes`, or `UNLABELLED`."""
     sizes: Ints
+    """The rows of each group."""
 
     @classmethod
     def count(cls, table: Table, label: Field, strata: Sequence[Field] = ()) -> "ClassGroups":
-        """One Spark action, on the label and strata columns."""
+        """Count the rows of each group. One Spark action, which reads only the label and the strata."""
         check_first_labels(table, label)
-        value = label_sql(label)
-        id_sql = f"xxhash64({value}, {hash_sql(strata)})"
-        most = limits.MAX_CLASS_GROUPS if strata else limits.MAX_CLASSES + 1
-        counted = table.df.selectExpr(f"{value} AS label", f"{hash_sql(strata)} AS stratum")
-        counted = counted.groupBy("label", "stratum").count()
-        rows = counted.selectExpr("label", "xxhash64(label, stratum)", "count").limit(most + 1).collect()
+        value_sql = label_sql(label)
+        stratum_sql = hash_sql(strata)
+        # Without strata there is a group for each class, and one for the unlabelled rows.
+        max_groups = limits.MAX_CLASS_GROUPS if strata else limits.MAX_CLASSES + 1
+        pairs = table.df.selectExpr(f"{value_sql} AS label", f"{stratum_sql} AS stratum")
+        counted = pairs.groupBy("label", "stratum").count().selectExpr("label", "xxhash64(label, stratum)", "count")
+        rows = counted.limit(max_groups + 1).collect()
 
-        labels = to_labels((row[0] for row in rows), label)
-        if len(rows) > most:
+        labels = to_labels((value for value, _, _ in rows), label)
+        if len(rows) > max_groups:
             names = quote_all(field.name for field in strata)
-            raise DataError(f"strata {names} make more than {most:,} groups. Use fewer or coarser columns.")
-        position = {value: index for index, value in enumerate(labels)}
-        groups = sorted((position.get(row[0], UNLABELLED), row[1], row[2]) for row in rows)
+            raise DataError(f"strata {names} make more than {max_groups:,} groups. Use fewer or coarser columns.")
+
+        position_of = {value: position for position, value in enumerate(labels)}
+        groups = sorted((position_of.get(value, UNLABELLED), group_id, size) for value, group_id, size in rows)
         class_of, ids, sizes = np.array(groups, dtype=np.int64).reshape(-1, 3).T
-        return cls(label, tuple(strata), tuple(labels.values()), id_sql, ids, class_of, sizes)
+        return cls(
+            label=label,
+            strata=tuple(strata),
+            classes=tuple(labels.values()),
+            id_sql=f"xxhash64({value_sql}, {stratum_sql})",
+            ids=ids,
+            class_of=class_of,
+            sizes=sizes,
+        )
 
     @property
     def rows(self) -> int:
+        """The number of all rows, with or without a label."""
         return int(self.sizes.sum())
 
     @property
     def unlabelled(self) -> int:
+        """The number of rows without a label."""
         return int(self.sizes[self.class_of == UNLABELLED].sum())
 
     @cached_property
     def counts(self) -> Counts:
-        return {label: int(self.sizes[self.of_class(index)].sum()) for index, label in enumerate(self.classes)}
+        """The number of rows in each class."""
+        return {label: int(self.sizes[self.of_class(position)].sum()) for position, label in enumerate(self.classes)}
 
-    def of_class(self, index: int) -> slice:
-        return slice(*np.searchsorted(self.class_of, [index, index + 1]))
+    def of_class(self, position: int) -> slice:
+        """Where the groups of the class at this position are in the arrays."""
+        start, stop = np.searchsorted(self.class_of, [position, position + 1])
+        return slice(start, stop)
 
     def allocate(self, targets: Counts, unlabelled: int, seed: int) -> Ints:
-        """Each group's part of its class's target, in proportion to its size."""
+        """Share each class's target among its groups in proportion to their sizes, and likewise for `unlabelled`."""
         totals = [unlabelled, *(targets[label] for label in self.classes)]
         shares = np.zeros_like(self.sizes)
-        for index, total in enumerate(totals, start=UNLABELLED):
+        for position, total in enumerate(totals, start=UNLABELLED):
             if total:
-                shares[self.of_class(index)] = share_fairly(total, self.sizes[self.of_class(index)], seed)
+                groups = self.of_class(position)
+                shares[groups] = apportion_randomly(total, self.sizes[groups], seed)
         return shares
 
     def in_classes(self, labels: Iterable[Label]) -> Column:
-        """A filter that Spark can push down to the files."""
+        """A filter for the rows of these classes, in a form that Spark can push down to the files."""
+        # The cast drops a collation, under which different labels would compare as equal.
         value = self.label.col.cast("string") if is_text(self.label.type) else self.label.col
         return value.isin([label_literal(label, self.label) for label in labels])
 
     def describe(self, table: Table, group: int) -> str:
-        """A class or a stratum of one, for an error message. One Spark action if there are strata."""
-        name = f"Class {quote(self.classes[self.class_of[group]])} of {quote(self.label.name)}"
+        """Name a group for an error message. With strata, one Spark action fetches their values."""
+        class_name = f"Class {quote(self.classes[self.class_of[group]])} of {quote(self.label.name)}"
         if not self.strata:
-            return name
-        row = table.df.where(f"{self.id_sql} = {self.ids[group]}L").select(*(f.ref for f in self.strata)).take(1)[0]
-        values = " and ".join(f"{quote(f.name)} = {quote(value)}" for f, value in zip(self.strata, row, strict=True))
-        return f"{name} with {values}"
+            return class_name
+        group_rows = table.df.where(f"{self.id_sql} = {self.ids[group]}L")
+        values = group_rows.select(*(field.ref for field in self.strata)).take(1)[0]
+        conditions = [f"{quote(field.name)} = {quote(value)}" for field, value in zip(self.strata, values, strict=True)]
+        return f"{class_name} with {' and '.join(conditions)}"
 
     def require_classes(self) -> None:
+        """Raise unless there are at least two classes, each spelled in one way."""
         check_classes(self.classes, self.unlabelled, self.label)

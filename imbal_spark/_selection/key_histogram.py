@@ -1,87 +1,117 @@
-"""One pass over the rows' hashes: which are repeated, how many keys each bucket has, and the keys of some buckets.
+"""What a task does in a histogram pass: it turns row hashes into keys, and counts the keys in each bucket.
+
+All rows with one hash reach the same task, so the task knows how many copies there are and can make all their keys.
+Its result has the columns `bucket`, `key` and `count`, and four kinds of rows:
+
+    bucket             key       meaning
+    a bucket           NO_KEY    the bucket holds `count` keys
+    a watched bucket   a key     the bucket holds this key, `count` times
+    REPEATED           a hash    several rows have this hash
+    TOO_MANY_REPEATED  NO_KEY    the task has more repeated hashes than it may list
 
 Array code: no Spark.
 """
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from imbal_spark._selection.cuts import bucket_of
+from imbal_spark._selection.xxhash import compute_row_keys
 from imbal_spark._utils.arrays import Ints, expand_run_range, run_offsets, run_starts
 
-REPEATED, TOO_MANY = -1, -2
-"""In place of a bucket: the line's key is a repeated hash, or there are too many of those to list."""
+RESULT_SCHEMA = "bucket bigint, key bigint, count bigint"
 
-_KEYS_AT_ONCE = 1 << 16
-_LINE = np.dtype([("hash", np.int64), ("group", np.int32), ("count", np.int32)])
-_P1, _P2, _P3, _P4, _P5 = np.array(
-    [0x9E3779B185EBCA87, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9, 0x85EBCA77C2B2AE63, 0x27D4EB2F165667C5], np.uint64
-)
+NO_KEY = -1
+"""Stands where there is no key. Real keys are never negative."""
 
+REPEATED = -1
+"""Stands in place of a bucket, beside a repeated hash. Real buckets are never negative."""
 
-def row_keys(hashes: Ints, copies: Ints, salt: int) -> Ints:
-    """Spark's `shiftrightunsigned(xxhash64(hash, copy, salt), 1)`: XXH64 of each long, seeded by the last."""
+TOO_MANY_REPEATED = -2
+"""Stands in place of a bucket, to say that the list of repeated hashes is incomplete."""
 
-    def turned(values: np.ndarray, bits: int) -> np.ndarray:
-        return (values << np.uint64(bits)) | (values >> np.uint64(64 - bits))
+_KEYS_PER_BATCH = 1 << 16
+"""Keys that are made at a time. Each array stays at half a megabyte, however often a row is repeated."""
 
-    state = np.array([42], np.uint64)
-    for values in (hashes, copies, np.array([salt], np.int64)):
-        state = (state + _P5 + np.uint64(8)) ^ (turned(values.view(np.uint64) * _P2, 31) * _P1)
-        state = turned(state, 27) * _P1 + _P4
-        for shift, factor in ((33, _P2), (29, _P3)):
-            state = (state ^ (state >> np.uint64(shift))) * factor
-        state ^= state >> np.uint64(32)
-    return (state >> np.uint64(1)).view(np.int64)
+_HASH_COUNT = np.dtype([("hash", np.int64), ("group", np.int32), ("count", np.int32)])
 
 
 @dataclass(frozen=True)
 class KeyHistogram:
-    """Aggregates `hash`, and `group` unless it is 0, to `bucket`, `key` and `count`. A bucket's count has no key."""
+    """An aggregation for `_spark.map_reduce`, of rows with a `hash` and, if there are several groups, a `group`."""
 
-    buckets: Ints
-    watched: Ints
+    buckets_per_group: Ints
+    watched_buckets: Ints
+    """The buckets whose keys are returned, and not only counted."""
     salt: int
-    repeated_share: float
-    """The share of the rows that may be listed as repeated hashes."""
+    max_repeated_share: float
+    """The most repeated hashes that a task may list, as a share of its rows."""
 
     def split(self, block: Mapping[str, np.ndarray]) -> np.ndarray:
-        groups = block.get("group", np.zeros(len(block["hash"]), np.int32))
-        return np.rec.fromarrays(list(_distinct(block["hash"], groups, None)), dtype=_LINE)
+        """A record for each distinct hash of a block, with its group and its number of rows, in ascending order."""
+        hashes = block["hash"]
+        groups = block.get("group", np.zeros(len(hashes), np.int32))
+        if len(groups) and groups.min() == groups.max():
+            hashes = np.sort(hashes)  # This is quicker than argsort, and equal groups need no reordering.
+        else:
+            order = np.argsort(hashes)
+            hashes = hashes[order]
+            groups = groups[order]
+        starts = run_starts(hashes, groups)
+        counts = np.diff(starts, append=len(hashes))
+        return np.rec.fromarrays([hashes[starts], groups[starts], counts], dtype=_HASH_COUNT)
 
-    def merge(self, lines: np.ndarray) -> dict[str, Ints]:
-        hashes, groups, counts = _distinct(lines["hash"], lines["group"], lines["count"])
-        histogram, is_watched = np.zeros(self.buckets.sum(), np.int64), np.zeros(self.buckets.sum(), bool)
-        is_watched[self.watched] = True
-        found: list[tuple[Any, Any, Any]] = []
-        for buckets, keys in self._keys(hashes, groups, counts):
+    def merge(self, records: np.ndarray) -> dict[str, Ints]:
+        """The task's result, from the records of all its blocks."""
+        hashes, groups, counts = _sum_counts_by_hash(records)
+        n_buckets = self.buckets_per_group.sum()
+        histogram = np.zeros(n_buckets, np.int64)
+        is_watched = np.zeros(n_buckets, bool)
+        is_watched[self.watched_buckets] = True
+
+        results = []
+        for buckets, keys in self._generate_keys(hashes, groups, counts):
             np.add.at(histogram, buckets, 1)
-            seen = is_watched[buckets]
-            found.append((buckets[seen], keys[seen], 1))
-        filled, repeated = np.flatnonzero(histogram), hashes[counts > 1]
-        found.append((filled, -1, histogram[filled]))
-        are_few = len(repeated) <= self.repeated_share * counts.sum()
-        found.append((REPEATED, repeated, 1) if are_few else ([TOO_MANY], -1, 1))
-        columns = zip(*(np.broadcast_arrays(*part) for part in found), strict=True)
-        return {name: np.concatenate(parts) for name, parts in zip(("bucket", "key", "count"), columns, strict=True)}
+            wanted = is_watched[buckets]
+            results.append(_result_rows(bucket=buckets[wanted], key=keys[wanted], count=1))
 
-    def _keys(self, hashes: Ints, groups: Ints, counts: Ints) -> Iterator[tuple[Ints, Ints]]:
-        ends, first, total = np.cumsum(counts), run_offsets(self.buckets), int(counts.sum())
-        for start in range(0, total, _KEYS_AT_ONCE):
-            run, copies = expand_run_range(ends, start, min(total, start + _KEYS_AT_ONCE))
-            keys, group = row_keys(hashes[run], copies, self.salt), groups[run]
-            yield bucket_of(keys, first[group], self.buckets[group]), keys
+        filled = np.flatnonzero(histogram)
+        results.append(_result_rows(bucket=filled, key=NO_KEY, count=histogram[filled]))
+
+        repeated_hashes = hashes[counts > 1]
+        if len(repeated_hashes) <= self.max_repeated_share * counts.sum():
+            results.append(_result_rows(bucket=REPEATED, key=repeated_hashes, count=1))
+        else:
+            results.append(_result_rows(bucket=[TOO_MANY_REPEATED], key=NO_KEY, count=1))
+        return {name: np.concatenate([rows[name] for rows in results]) for name in results[0]}
+
+    def _generate_keys(self, hashes: Ints, groups: Ints, counts: Ints) -> Iterator[tuple[Ints, Ints]]:
+        """The bucket and the key of every copy of every hash, in batches."""
+        first_bucket = run_offsets(self.buckets_per_group)
+        ends = np.cumsum(counts)
+        n_rows = int(counts.sum())
+        for start in range(0, n_rows, _KEYS_PER_BATCH):
+            stop = min(n_rows, start + _KEYS_PER_BATCH)
+            hash_index, copy_numbers = expand_run_range(ends, start, stop)
+            keys = compute_row_keys(hashes[hash_index], copy_numbers, self.salt)
+            group = groups[hash_index]
+            yield bucket_of(keys, first_bucket[group], self.buckets_per_group[group]), keys
 
 
-def _distinct(hashes: Ints, groups: Ints, counts: Ints | None) -> tuple[Ints, Ints, Ints]:
-    if len(groups) and groups.min() == groups.max() and counts is None:
-        hashes = np.sort(hashes)
-    else:
-        order = np.argsort(hashes, kind="quicksort" if counts is None else "stable")  # counts come in sorted runs
-        hashes, groups, counts = hashes[order], groups[order], None if counts is None else counts[order]
-    first = run_starts(hashes, groups)
-    sizes = np.diff(first, append=len(hashes)) if counts is None else np.add.reduceat(counts, first, dtype=np.int64)
-    return hashes[first], groups[first], sizes
+def _sum_counts_by_hash(records: np.ndarray) -> tuple[Ints, Ints, Ints]:
+    """The distinct hashes, with the group and the total count of each."""
+    # Each block's records are sorted already, which the stable sort takes advantage of.
+    order = np.argsort(records["hash"], kind="stable")
+    hashes = records["hash"][order]
+    groups = records["group"][order]
+    starts = run_starts(hashes, groups)
+    counts = np.add.reduceat(records["count"][order], starts, dtype=np.int64)
+    return hashes[starts], groups[starts], counts
+
+
+def _result_rows(*, bucket: ArrayLike, key: ArrayLike, count: ArrayLike) -> dict[str, Ints]:
+    """Rows of the result, by column. A single number stands for the same value in every row."""
+    return dict(zip(("bucket", "key", "count"), np.broadcast_arrays(bucket, key, count), strict=True))

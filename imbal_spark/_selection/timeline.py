@@ -1,4 +1,8 @@
-"""Where to cut a table in time."""
+"""Cutting a table in time, as near to a given number of rows as equal times allow.
+
+It takes two Spark actions and no sort. Approximate quantiles give two times between which the cut must lie. Then the
+rows at each time between those are counted exactly, and the driver chooses the best place among them.
+"""
 
 import numpy as np
 from pyspark.sql import Column, DataFrame
@@ -9,11 +13,66 @@ from imbal_spark._spark.table import Field, is_text
 from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.errors import DataError
 
-_ACCURACY = 10_000
+_QUANTILE_ACCURACY = 10_000
+"""Spark's default, at which a quantile's rank is off by at most one row in this many."""
+
+_MARGIN = 2
+"""To be sure of holding the cut, the bracket reaches out by this many rows plus this many times the quantile error."""
 
 
-def instant(field: Field) -> Column:
-    """A number that orders the rows in time, and is null where the time is missing or unreadable."""
+def late_rows_filter(df: DataFrame, field: Field, *, early_rows: int, total_rows: int) -> Column:
+    """A filter that leaves out the earliest rows, as nearly `early_rows` of them as it can.
+
+    Rows of equal time stay together, and neither side is empty. `total_rows` is the number of rows in `df`.
+    """
+    time = _time_as_number(field)
+    low, high = _bracket_cut(df, field, early_rows, total_rows)
+    rows_before, rows_by_time = _count_rows_by_time(df, time, low, high)
+    times = list(rows_by_time)
+    rows_up_to = rows_before + np.cumsum(list(rows_by_time.values()))
+
+    # The cut may come after any of these times that leaves a later row, or before them all if there is an earlier row.
+    candidates = np.flatnonzero(rows_up_to < total_rows)
+    if len(candidates):
+        errors = np.abs(rows_up_to[candidates] - early_rows)
+        if not rows_before or errors.min() <= abs(rows_before - early_rows):
+            last_early_time = times[candidates[errors.argmin()]]
+            return time > F.lit(last_early_time)
+    if not rows_before:
+        raise DataError(f"Every row has the same time in {quote(field.name)}. Name another time_col, or none.")
+    return time >= F.lit(times[0])
+
+
+def _bracket_cut(df: DataFrame, field: Field, early_rows: int, total_rows: int) -> tuple[float, float]:
+    """A time before the cut and one after it. Raises if a row has no time. One Spark action."""
+    time = _time_as_number(field)
+    low_share = (early_rows - _MARGIN) / total_rows - _MARGIN / _QUANTILE_ACCURACY
+    high_share = (early_rows + _MARGIN) / total_rows + _MARGIN / _QUANTILE_ACCURACY
+    shares = np.clip([low_share, high_share], 0.0, 1.0).tolist()
+    quantiles = F.percentile_approx(time.cast("double"), shares, _QUANTILE_ACCURACY)
+    rows_with_time, bracket = df.select(F.count(time), quantiles).collect()[0]
+    if rows_with_time < total_rows:
+        raise DataError(
+            f"time_col {quote(field.name)} is missing or is no time in {pluralize(total_rows - rows_with_time)}. "
+            "Fill or drop them; text must look like 2024-03-31 or 2024-03-31 12:30:00."
+        )
+    low, high = bracket
+    return low, high
+
+
+def _count_rows_by_time(df: DataFrame, time: Column, low: float, high: float) -> tuple[int, dict[object, int]]:
+    """The rows before `low`, and the rows at each time from `low` to `high` in ascending order. One Spark action."""
+    # The quantiles are doubles, but the times are grouped in their own type, as doubles would merge large integers.
+    rounded_time = time.cast("double")
+    time_in_bracket = F.when(rounded_time >= low, time)
+    counted = df.where(rounded_time <= high).groupBy(time_in_bracket).count().collect()
+    rows_by_time = {row[0]: row[1] for row in counted}
+    rows_before = rows_by_time.pop(None, 0)
+    return rows_before, dict(sorted(rows_by_time.items()))
+
+
+def _time_as_number(field: Field) -> Column:
+    """A number that orders the rows in time. It is null where the time is missing or unreadable."""
     ref = field.ref
     if isinstance(field.type, T.FloatType | T.DoubleType):
         return F.expr(f"nanvl({ref}, NULL)")
@@ -24,38 +83,12 @@ def instant(field: Field) -> Column:
     if isinstance(field.type, T.TimestampType):
         return F.expr(f"unix_micros({ref})")
     if isinstance(field.type, T.TimestampNTZType):
-        # A cast would go through the session's time zone, which skips an hour each spring.
+        # A cast to TIMESTAMP would go through the session's time zone, which may skip an hour each spring.
         minutes = f"(unix_date(CAST({ref} AS DATE)) * 24L + hour({ref})) * 60 + minute({ref})"
-        return F.expr(f"({minutes}) * 60000000 + CAST(date_part('SECOND', {ref}) * 1000000 AS BIGINT)")
+        microseconds_in_minute = f"CAST(date_part('SECOND', {ref}) * 1000000 AS BIGINT)"
+        return F.expr(f"({minutes}) * 60000000 + {microseconds_in_minute}")
     if is_text(field.type):
-        # Spark would read "1200" as a year and "10:30" as today.
-        return F.expr(f"IF({ref} RLIKE r'^\\s*\\d{{4}}-\\d', unix_micros(try_cast({ref} AS TIMESTAMP)), NULL)")
+        # Without this check, Spark would read "1200" as a year and "10:30" as a time of today.
+        starts_with_date = f"{ref} RLIKE r'^\\s*\\d{{4}}-\\d'"
+        return F.expr(f"IF({starts_with_date}, unix_micros(try_cast({ref} AS TIMESTAMP)), NULL)")
     raise field.wrong_type("time_col", "a timestamp, a date or a number")
-
-
-def is_late(df: DataFrame, field: Field, early: int, rows: int) -> Column:
-    """A filter that leaves out as nearly `early` of the `rows` as it can, while equal times stay together.
-
-    Two Spark actions: approximate quantiles bracket the cut, and the times between them are counted exactly.
-    """
-    time = instant(field)
-    shares = [min(1.0, max(0.0, (early + side * 2) / rows + side * 2 / _ACCURACY)) for side in (-1, 1)]
-    known, bracket = df.select(F.count(time), F.percentile_approx(time.cast("double"), shares, _ACCURACY)).collect()[0]
-    if known < rows:
-        raise DataError(
-            f"time_col {quote(field.name)} is missing or is no time in {pluralize(rows - known)}. Fill or drop them; "
-            "text must look like 2024-03-31 or 2024-03-31 12:30:00."
-        )
-    low, high = bracket
-    near = df.where(time.cast("double") <= high).groupBy(F.when(time.cast("double") >= low, time)).count().collect()
-    times = sorted((row[0], row[1]) for row in near if row[0] is not None)
-    up_to = sum(row[1] for row in near if row[0] is None) + np.cumsum([n for _, n in times])
-    usable = np.flatnonzero(up_to < rows)
-    before = int(up_to[0]) - times[0][1]
-    if len(usable):
-        best = usable[np.argmin(np.abs(up_to[usable] - early))]
-        if not before or abs(up_to[best] - early) <= abs(before - early):
-            return time > F.lit(times[best][0])
-    if not before:
-        raise DataError(f"Every row has the same time in {quote(field.name)}. Name another time_col, or none.")
-    return time >= F.lit(times[0][0])

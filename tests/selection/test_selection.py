@@ -1,11 +1,14 @@
+import random
+
 import numpy as np
 import pytest
+from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 import imbal_spark as im
-from imbal_spark._selection import selection
+from imbal_spark._selection import cut_search, selection
 from imbal_spark._selection.cuts import Cuts
-from imbal_spark._selection.key_histogram import row_keys
+from imbal_spark._selection.xxhash import compute_row_keys
 from imbal_spark._spark import map_reduce
 from imbal_spark._spark.hashing import hash_sql
 from imbal_spark._spark.pinning import policy
@@ -67,7 +70,7 @@ def test_every_route_to_the_cuts_gives_the_same_rows(repeated, monkeypatch, owne
 @pytest.mark.parametrize("first", ["id", "least(id, 998)"])
 def test_a_few_columns_stand_for_the_row_only_if_they_tell_all_rows_apart(spark, monkeypatch, first):
     monkeypatch.setattr(selection, "_FEW_ROWS", 0)
-    monkeypatch.setattr(selection, "_GLANCE", 10)
+    monkeypatch.setattr(cut_search, "_PREVIEW_ROWS", 10)
     df = spark.range(1000).selectExpr(f"{first} AS a", "string(id) AS text", "id < 100 AS label")
     result = im.RandomUnderSampler().fit_resample(df)
     assert tally(result, "label") == {False: 100, True: 100}
@@ -76,10 +79,11 @@ def test_a_few_columns_stand_for_the_row_only_if_they_tell_all_rows_apart(spark,
 
 
 def test_draws_reach_every_block_of_ranks(spark, monkeypatch):
-    df, sampler = classes(spark, [500, 100]), im.RandomUnderSampler(replacement=True)
-    monkeypatch.setattr(selection, "_RANK_BLOCK", 100)
+    df = classes(spark, [500, 100])
+    sampler = im.RandomUnderSampler(replacement=True)
+    monkeypatch.setattr(selection, "_RANK_BLOCK_ROWS", 100)
     expected = bag(sampler.fit_resample(df))
-    monkeypatch.setattr(selection, "_RANK_BLOCK", 7)
+    monkeypatch.setattr(selection, "_RANK_BLOCK_ROWS", 7)
     assert bag(sampler.fit_resample(df)) == expected
     assert expected.total() == 200
 
@@ -87,7 +91,7 @@ def test_draws_reach_every_block_of_ranks(spark, monkeypatch):
 def test_numpy_and_spark_give_a_row_the_same_key(spark):
     rows = spark.range(500).selectExpr("xxhash64(id) AS h", "id").collect()
     keys = spark.range(500).selectExpr("shiftrightunsigned(xxhash64(xxhash64(id), id, 123456789012345L), 1)").collect()
-    assert row_keys(*np.array(rows).T.copy(), 123456789012345).tolist() == [row[0] for row in keys]
+    assert compute_row_keys(*np.array(rows).T.copy(), 123456789012345).tolist() == [row[0] for row in keys]
 
 
 def test_distinct_rows_are_not_shuffled(spark):
@@ -140,17 +144,20 @@ def test_a_user_defined_type_that_holds_a_map_is_hashed(spark):
 def test_no_row_number_decides_where_a_row_is_shuffled_to(repeated, monkeypatch):
     plans = []
     to_pandas = map_reduce.to_pandas
+
+    def record_plan(df):
+        plans.append(_explain(df, "simple"))
+        return to_pandas(df)
+
     monkeypatch.setattr(limits, "DRIVER_AGGREGATION_ROWS", 0)
-    monkeypatch.setattr(map_reduce, "to_pandas", lambda df: plans.append(_explain(df, "simple")) or to_pandas(df))
+    monkeypatch.setattr(map_reduce, "to_pandas", record_plan)
     im.train_test_split(repeated)
     assert plans
     assert not any("Exchange" in plan.partition("monotonically_increasing_id")[0] for plan in plans)
 
 
 def test_a_change_that_no_plan_shows_is_noticed(spark, monkeypatch):
-    from pyspark.sql.functions import udf
-
     monkeypatch.setattr(policy, "find_instability", lambda df: None)
-    coin = udf(lambda: __import__("random").randrange(1000) // 400, "int").asNondeterministic()
+    coin = F.udf(lambda: random.randrange(1000) // 400, "int").asNondeterministic()
     with pytest.raises(im.UnstableInputError, match="other rows"):
         im.train_test_split(spark.range(5000).select("id", coin().alias("label")))
