@@ -1,4 +1,9 @@
-"""Features on their way from Spark to NumPy. Only doubles and strings cross, which pandas cannot alter."""
+"""Features on their way from Spark to NumPy, and what must be known to bring new values back in the same types.
+
+pandas merges null with NaN, rounds large integers and cannot carry an ML vector. So `encode_in_spark` sends only
+doubles and strings: a number as a double, an array as an array of doubles, a category as text, and a vector as its
+size, indices and values. `decode_feature` reads a batch of these into the classes of `columns`.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,158 +24,226 @@ from imbal_spark._utils.text import quote
 from imbal_spark.errors import DataError
 
 _DOUBLE_DIGITS = 15
-_LARGEST = 1e150
-"""Squares of larger values overflow."""
-_MOST: dict[type, float] = {
+"""The decimal digits that a double always holds exactly."""
+
+_MAX_MAGNITUDE = 1e150
+"""Distances are sums of squares, which would overflow a double for values much larger than this."""
+
+_MAX_OF_TYPE: dict[type, float] = {
     T.ByteType: 127.0,
     T.ShortType: 32767.0,
     T.IntegerType: 2.0**31 - 1,
-    T.LongType: 2.0**63 - 1024,
+    T.LongType: 2.0**63 - 1024,  # This is the largest double below 2**63.
     T.FloatType: 3.4e38,
 }
+"""The largest double that can be cast to each type without overflow."""
+
+_VECTOR_PARTS = ("size", "indices", "values")
+"""The fields of an unwrapped ML vector. A dense vector has only its values."""
 
 
 @dataclass(frozen=True)
 class FeatureProfile:
-    """What the making of new rows must know of a feature, over all rows."""
+    """What must be known of a feature over all rows, to generate new values of it."""
 
     size: int
-    """Of an array or vector; 0 if all are null."""
+    """The length of an array or a vector, or 0 if all are null. It is 1 for the other kinds."""
     has_gaps: bool
-    """Whether a new row may need its base row's own missing value, which pandas cannot tell from another kind."""
+    """Whether a value may be missing in a way that pandas blurs, such as null or NaN. A new row must then take its
+    base row's own value in Spark."""
     beyond_doubles: bool
+    """Whether a long or a decimal has more digits than a double holds exactly."""
 
     @classmethod
     def of(cls, feature: Feature, column: FeatureColumn) -> "FeatureProfile":
+        """The profile of one batch."""
         data_type = element_type(feature)
         if isinstance(column, Categories):
-            return cls(1, isinstance(data_type, T.FloatType | T.DoubleType) and bool((column.codes < 0).any()), False)
+            has_gaps = _is_float_type(data_type) and bool((column.codes < 0).any())
+            return cls(size=1, has_gaps=has_gaps, beyond_doubles=False)
         if isinstance(column, Vectors):
-            return cls(column.values.shape[1], False, False)
-        exact_below = 10.0 ** (_DOUBLE_DIGITS - getattr(data_type, "scale", 0))
+            return cls(size=column.values.shape[1], has_gaps=False, beyond_doubles=False)
+        values = column.values
         return cls(
-            int(np.prod(column.values.shape[1:])),
-            bool(np.isnan(column.values).any()) or not column.values.size,
-            isinstance(data_type, T.LongType | T.DecimalType) and bool((np.abs(column.values) >= exact_below).any()),
+            size=1 if values.ndim == 1 else values.shape[1],
+            has_gaps=bool(np.isnan(values).any()) or not values.size,
+            beyond_doubles=_exceeds_double_precision(values, data_type),
         )
 
     @classmethod
-    def merge(cls, feature: Feature, parts: Sequence["FeatureProfile"]) -> "FeatureProfile":
-        size = _one_width(feature, np.array([part.size for part in parts if part.size]))
-        return cls(size, any(part.has_gaps for part in parts), any(part.beyond_doubles for part in parts))
-
-
-def values_per_row(df: DataFrame, features: Sequence[Feature]) -> int:
-    """The mean number of stored values. One Spark action if there are arrays or vectors."""
-    nested = [
-        F.size(feature.field.col if feature.kind == "array" else F.unwrap_udt(feature.field.col)["values"])
-        for feature in features
-        if feature.kind in ("array", "vector")
-    ]
-    if not nested:
-        return len(features)
-    rows, *values = df.select(F.count("*"), *(F.sum(F.greatest(size, F.lit(0))) for size in nested)).collect()[0]
-    return len(features) + sum(values) // rows
+    def merge(cls, feature: Feature, profiles: Sequence["FeatureProfile"]) -> "FeatureProfile":
+        """The profile of all batches. Raises if their arrays or vectors differ in length."""
+        return cls(
+            size=_common_size(feature, np.array([profile.size for profile in profiles if profile.size])),
+            has_gaps=any(profile.has_gaps for profile in profiles),
+            beyond_doubles=any(profile.beyond_doubles for profile in profiles),
+        )
 
 
 def element_type(feature: Feature) -> T.DataType:
+    """The type of an array's elements, or else the column's own type."""
     data_type = feature.field.type
     return data_type.elementType if isinstance(data_type, T.ArrayType) else data_type
 
 
 def value_range(feature: Feature) -> tuple[float, float]:
-    """Doubles between which the feature's type holds all."""
+    """The bounds within which any double can be cast to the feature's type."""
     data_type = element_type(feature)
     if isinstance(data_type, T.DecimalType):
-        most = 10.0 ** (data_type.precision - data_type.scale) * (1 - 10.0 ** -min(_DOUBLE_DIGITS, data_type.precision))
+        # The largest decimal is all nines. Only as many are used as a double holds, lest it round up past the bound.
+        nines = 1 - 10.0 ** -min(_DOUBLE_DIGITS, data_type.precision)
+        largest = 10.0 ** (data_type.precision - data_type.scale) * nines
     else:
-        most = _MOST.get(type(data_type), _LARGEST)
-    return -most, most
+        largest = _MAX_OF_TYPE.get(type(data_type), _MAX_MAGNITUDE)
+    return -largest, largest
+
+
+def values_per_row(df: DataFrame, features: Sequence[Feature]) -> int:
+    """About how many values a row sends. One Spark action if there are arrays or vectors."""
+    stored_values = []
+    for feature in features:
+        if feature.kind == "array":
+            stored_values.append(feature.field.col)
+        elif feature.kind == "vector":
+            stored_values.append(F.unwrap_udt(feature.field.col)["values"])
+    if not stored_values:
+        return len(features)
+    sums = [F.sum(F.greatest(F.size(values), F.lit(0))) for values in stored_values]
+    rows, *totals = df.select(F.count("*"), *sums).collect()[0]
+    return len(features) + sum(totals) // rows
 
 
 def encode_in_spark(features: Sequence[Feature]) -> list[str | Column]:
-    """The columns that `decode` reads, for `project`."""
+    """The columns that `decode_feature` reads, for `project`. Most are SQL text, which is quicker to build."""
     columns: list[str | Column] = []
     for feature in features:
-        ref = feature.field.ref
         if feature.kind == "vector":
             parts = F.unwrap_udt(feature.field.col)
-            columns += [parts[part].alias(f"{ref}_{part}") for part in ("size", "indices", "values")]
-        elif feature.kind == "category":
-            is_float = isinstance(feature.field.type, T.FloatType | T.DoubleType)
-            columns.append(f"CAST({f'nanvl({ref} + 0, NULL)' if is_float else ref} AS STRING) AS {ref}")
-        elif is_text(feature.field.type):
-            columns.append(f"coalesce(try_cast({ref} AS DOUBLE), double(try_cast({ref} AS BOOLEAN))) AS {ref}")
+            columns += [parts[part].alias(vector_part_name(feature, part)) for part in _VECTOR_PARTS]
         else:
-            columns.append(f"CAST({ref} AS {'ARRAY<DOUBLE>' if feature.kind == 'array' else 'DOUBLE'}) AS {ref}")
+            columns.append(f"{_encoding_sql(feature)} AS {feature.field.ref}")
     return columns
 
 
+def vector_part_name(feature: Feature, part: str) -> str:
+    """The name of the encoded column with a vector's "size", "indices" or "values"."""
+    return f"{feature.field.ref}_{part}"
+
+
 def as_struct(values: Sequence[str | Column]) -> Column:
+    """Encoded columns as one struct, which a pandas UDF receives as a DataFrame."""
     if all(isinstance(value, str) for value in values):
         return F.expr(f"struct({', '.join(map(str, values))})")
-    return F.struct(*(F.expr(value) if isinstance(value, str) else value for value in values))
+    columns = [F.expr(value) if isinstance(value, str) else value for value in values]
+    return F.struct(*columns)
 
 
 def decode_feature(feature: Feature, frame: pd.DataFrame, *, infinity_is_missing: bool = False) -> FeatureColumn:
-    """A feature of a frame of `encoded` columns. By default, a value too large to compute with is an error."""
-    check = _infinity_as_nan if infinity_is_missing else partial(_measurable, feature)
+    """Read a feature from a batch of encoded columns. By default, a value too large to compute with is an error."""
     ref = feature.field.ref
     if feature.kind == "category":
         codes, names = pd.factorize(frame[ref].to_numpy(object), sort=True)
         return Categories(codes.astype(np.int64), np.array([*names, None], object))
+
+    handle_large_values = _infinity_as_nan if infinity_is_missing else partial(_refuse_large_values, feature)
     if feature.kind == "vector":
-        return _vectors(feature, frame, check)
-    values = _matrix(feature, frame[ref]) if feature.kind == "array" else frame[ref].to_numpy(float, na_value=np.nan)
-    return Numbers(check(values), isinstance(element_type(feature), T.IntegralType))
+        return _decode_vectors(feature, frame, handle_large_values)
+    if feature.kind == "array":
+        values = _decode_arrays(feature, frame[ref])
+    else:
+        values = frame[ref].to_numpy(float, na_value=np.nan)
+    is_integer = isinstance(element_type(feature), T.IntegralType)
+    return Numbers(handle_large_values(values), is_integer)
 
 
-def _lengths(arrays: pd.Series) -> Ints:
-    return np.array([-1 if array is None else len(array) for array in arrays], np.int64)
+def _encoding_sql(feature: Feature) -> str:
+    ref = feature.field.ref
+    if feature.kind == "category":
+        # NaN is the missing category, and adding 0 turns -0.0 into 0.0.
+        value = f"nanvl({ref} + 0, NULL)" if _is_float_type(feature.field.type) else ref
+        return f"CAST({value} AS STRING)"
+    if is_text(feature.field.type):
+        # A number has come as text. A word such as "true" counts as 1 or 0, and any other is missing.
+        return f"coalesce(try_cast({ref} AS DOUBLE), double(try_cast({ref} AS BOOLEAN)))"
+    if feature.kind == "array":
+        return f"CAST({ref} AS ARRAY<DOUBLE>)"
+    return f"CAST({ref} AS DOUBLE)"
 
 
-def _joined(arrays: pd.Series, dtype: type) -> np.ndarray:
-    return np.concatenate([np.empty(0, dtype), *(np.asarray(array, dtype) for array in arrays if array is not None)])
-
-
-def _matrix(feature: Feature, arrays: pd.Series) -> Floats:
+def _decode_arrays(feature: Feature, arrays: pd.Series) -> Floats:
+    """A matrix with a row for each array. A null array is a row of NaN."""
     lengths = _lengths(arrays)
-    present = lengths >= 0
-    matrix = np.full((len(arrays), _one_width(feature, lengths[present])), np.nan)
-    matrix[present] = _joined(arrays, float).reshape(int(present.sum()), matrix.shape[1])
+    is_present = lengths >= 0
+    size = _common_size(feature, lengths[is_present])
+    matrix = np.full((len(arrays), size), np.nan)
+    matrix[is_present] = _concatenate(arrays, float).reshape(int(is_present.sum()), size)
     return matrix
 
 
-def _vectors(feature: Feature, frame: pd.DataFrame, check: Callable[[Floats], Floats]) -> Vectors:
-    size, indices, values = (frame[f"{feature.field.ref}_{part}"] for part in ("size", "indices", "values"))
-    lengths, is_sparse = _lengths(values), size.notna().to_numpy()
-    is_null, stored = lengths < 0, np.maximum(lengths, 0)
-    width = _one_width(feature, np.where(is_sparse, size.to_numpy(float, na_value=0), lengths)[~is_null])
-    positions = expand_runs(stored)[1]
-    positions[np.repeat(is_sparse, stored)] = _joined(indices[is_sparse], np.int64)
-    data = check(_joined(values, float))
-    matrix = sparse.csr_matrix((data, positions, np.append(0, np.cumsum(stored))), (len(frame), width))
+def _decode_vectors(feature: Feature, frame: pd.DataFrame, handle_large_values: Callable[[Floats], Floats]) -> Vectors:
+    """Sparse and dense vectors alike become the rows of one CSR matrix."""
+    stated_sizes = frame[vector_part_name(feature, "size")]
+    indices = frame[vector_part_name(feature, "indices")]
+    values = frame[vector_part_name(feature, "values")]
+
+    lengths = _lengths(values)
+    is_null = lengths < 0
+    is_sparse = stated_sizes.notna().to_numpy()
+    sizes = np.where(is_sparse, stated_sizes.to_numpy(float, na_value=0), lengths)
+    size = _common_size(feature, sizes[~is_null])
+
+    # A dense vector's values are at the positions 0, 1, 2 and so on, and a sparse vector's are at its indices.
+    stored_per_row = np.maximum(lengths, 0)
+    _, positions = expand_runs(stored_per_row)
+    positions[np.repeat(is_sparse, stored_per_row)] = _concatenate(indices[is_sparse], np.int64)
+    data = handle_large_values(_concatenate(values, float))
+    row_starts = np.append(0, np.cumsum(stored_per_row))
+    matrix = sparse.csr_matrix((data, positions, row_starts), (len(frame), size))
     matrix.eliminate_zeros()
     return Vectors(matrix, is_sparse, is_null)
 
 
-def _one_width(feature: Feature, widths: np.ndarray) -> int:
-    if len(widths) and widths.min() != widths.max():
+def _lengths(arrays: pd.Series) -> Ints:
+    """The length of each array, or -1 for null."""
+    return np.array([-1 if array is None else len(array) for array in arrays], np.int64)
+
+
+def _concatenate(arrays: pd.Series, dtype: type) -> np.ndarray:
+    present: list[np.ndarray] = [np.asarray(array, dtype) for array in arrays if array is not None]
+    return np.concatenate(present) if present else np.empty(0, dtype)
+
+
+def _common_size(feature: Feature, sizes: np.ndarray) -> int:
+    """The size that all have, or 0 if there are none."""
+    if len(sizes) and sizes.min() != sizes.max():
         raise DataError(
-            f"The feature {quote(feature.field.name)} has from {widths.min():.0f} to {widths.max():.0f} values a row, "
+            f"The feature {quote(feature.field.name)} has from {sizes.min():.0f} to {sizes.max():.0f} values a row, "
             "but needs the same number in each. Pad it, or list it in exclude_cols."
         )
-    return int(widths.max(initial=0))
+    return int(sizes.max(initial=0))
 
 
 def _infinity_as_nan(values: Floats) -> Floats:
     return np.where(np.isinf(values), np.nan, values)
 
 
-def _measurable(feature: Feature, values: Floats) -> Floats:
-    if (wild := values[np.abs(values) > _LARGEST]).size:
+def _refuse_large_values(feature: Feature, values: Floats) -> Floats:
+    too_large = values[np.abs(values) > _MAX_MAGNITUDE]
+    if too_large.size:
+        example = "infinity" if np.isinf(too_large[0]) else too_large[0]
         raise DataError(
-            f"The feature {quote(feature.field.name)} holds {'infinity' if np.isinf(wild[0]) else wild[0]}, which is "
-            "too large to compute with. Replace such values with null, or list the column in exclude_cols."
+            f"The feature {quote(feature.field.name)} holds {example}, which is too large to compute with. "
+            "Replace such values with null, or list the column in exclude_cols."
         )
     return values
+
+
+def _is_float_type(data_type: T.DataType) -> bool:
+    return isinstance(data_type, T.FloatType | T.DoubleType)
+
+
+def _exceeds_double_precision(values: Floats, data_type: T.DataType) -> bool:
+    if not isinstance(data_type, T.LongType | T.DecimalType):
+        return False
+    scale = data_type.scale if isinstance(data_type, T.DecimalType) else 0
+    return bool((np.abs(values) >= 10.0 ** (_DOUBLE_DIGITS - scale)).any())

@@ -7,7 +7,8 @@ from imbal_spark._spark.table import Table
 
 
 def chosen(df, **settings):
-    return [feature.field.name for feature in FeatureParams(**settings).choose_features(Table.of(df), [])[0]]
+    features = FeatureParams(**settings).choose_features(Table.of(df), []).features
+    return [feature.field.name for feature in features]
 
 
 def test_our_own_output_is_no_feature_after_it_has_lost_its_metadata(spark):
