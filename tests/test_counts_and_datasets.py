@@ -31,9 +31,23 @@ def test_a_column_that_holds_no_classes_is_refused(spark, label, message):
         im.class_counts(spark.range(20_000).selectExpr(f"{label} AS label"))
 
 
-def test_a_pandas_frame_is_refused():
-    with pytest.raises(im.ParameterError, match="Expected a Spark DataFrame"):
-        im.class_counts(pd.DataFrame({"label": [1]}))
+@pytest.mark.parametrize("function", [im.class_counts, im.train_test_split, im.add_fold_column])
+def test_a_pandas_frame_is_refused(function):
+    with pytest.raises(im.ParameterError, match="Spark DataFrame"):
+        function(pd.DataFrame({"label": [1]}))
+
+
+def test_generating_data_without_a_session_is_refused():
+    with pytest.raises(im.ParameterError, match="needs a SparkSession"):
+        im.make_classification(1000)
+    with pytest.raises(im.ParameterError, match=r"make_classification\(spark, n_samples"):
+        im.make_classification(n_samples=1000)
+
+
+@pytest.mark.parametrize("weights", [0.9, None, [], [0.9, 0.2], ["a"]])
+def test_weights_that_are_not_shares_are_refused(spark, weights):
+    with pytest.raises(im.ParameterError, match="weights must be"):
+        im.make_classification(spark, weights=weights)
 
 
 def test_generated_data_has_exact_shares_and_unique_ids_across_blocks(spark):
