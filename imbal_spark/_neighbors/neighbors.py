@@ -7,10 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imbal_spark._utils.arrays import Bools, Floats, Ints, run_offsets
+from imbal_spark._utils.arrays import Bools, Floats, Ints, expand_runs, run_offsets, run_starts
 
 NO_KEY = -1
 """The key and the class in a place that no row has filled. Real ones are never negative."""
+
+_PACKED_KEYS = 1 << 31
+"""Keys below this fit one long together with the position of their query. Larger ones are replaced by their ranks."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,8 @@ class Neighbors:
         shape = (n_queries, k)
         return cls(np.full(shape, np.inf), np.full(shape, NO_KEY), np.full(shape, NO_KEY, np.int32))
 
-    def __getitem__(self, queries: Ints | Bools) -> "Neighbors":
-        return Neighbors(self.distances[queries], self.keys[queries], self.classes[queries])
+    def __getitem__(self, queries: Ints) -> "Neighbors":
+        return Neighbors(*(values.take(queries, axis=0) for values in vars(self).values()))
 
     @property
     def is_filled(self) -> Bools:
@@ -46,65 +49,65 @@ class Neighbors:
         is_dropped = self.keys == query_keys[:, None]
         # Identical rows with lower keys can push a query out of its own list. The last place goes then.
         is_dropped[:, -1] |= ~is_dropped.any(axis=1)
-        shape = (len(query_keys), self.keys.shape[1] - 1)
-        return Neighbors(*(values[~is_dropped].reshape(shape) for values in vars(self).values()))
+        kept = np.flatnonzero(~is_dropped).reshape(len(query_keys), self.keys.shape[1] - 1)
+        return Neighbors(*(values.take(kept) for values in vars(self).values()))
 
     def merge(self, other: "Neighbors", queries: Ints | None = None) -> "Neighbors":
         """Add another result for `queries`, by default for all. Changes this object, and returns it."""
         queries = np.arange(len(self.keys)) if queries is None else queries
         if (self.keys[queries, 0] == NO_KEY).all():  # the usual first merge has nothing to sort
             for values, new_values in zip(vars(self).values(), vars(other).values(), strict=True):
-                values[queries, : new_values.shape[1]] = new_values
+                values[queries] = new_values
         else:
-            query = np.repeat(queries, other.keys.shape[1])
-            self.add_candidates(query, other.distances.ravel(), other.keys.ravel(), other.classes.ravel())
+            self.add_candidates(*other._as_candidates(queries))
         return self
 
     def add_candidates(self, query: Ints, distance: Floats, key: Ints, row_class: np.ndarray) -> None:
         """Keep the k best of the present rows and these candidates, of which a query may have any number.
 
-        The four arrays have an entry for each candidate. A row that is offered twice counts once.
+        The four arrays have an entry for each candidate. A row that is offered twice counts once, and its distance
+        must be the same both times.
         """
-        worst = self.distances[query, -1]
-        is_better = (distance < worst) | ((distance == worst) & (key < self.keys[query, -1]))
-        changed_queries = np.flatnonzero(np.bincount(query[is_better]))
-        held_row, held_place = np.nonzero(self.keys[changed_queries] != NO_KEY)
-        held = (changed_queries[held_row], held_place)
-
-        query = np.concatenate([held[0], query[is_better]])
-        distance = np.concatenate([self.distances[held], distance[is_better]])
-        key = np.concatenate([self.keys[held], key[is_better]])
-        row_class = np.concatenate([self.classes[held], row_class[is_better]])
+        k = self.keys.shape[1]
+        candidates = [query, distance, key, row_class]
+        is_offered = np.zeros(len(self.keys), bool)
+        is_offered[query] = True
+        with_rows = np.flatnonzero(is_offered & (self.keys[:, 0] != NO_KEY))
+        if len(with_rows):
+            candidates = self._with_present_rows(candidates, with_rows)
+        query, distance, key, row_class = candidates
 
         order = _rank_distinct(query, distance, key)
-        query = query[order]
-        place = np.arange(len(query)) - run_offsets(np.bincount(query))[query]
-        is_kept = place < self.keys.shape[1]
-        target = (query[is_kept], place[is_kept])
-        kept = order[is_kept]
-        self.distances[target] = distance[kept]
-        self.keys[target] = key[kept]
-        self.classes[target] = row_class[kept]
+        # Sorted, each query's candidates stand together, and its first k go to its places.
+        n_candidates = np.bincount(query.take(order))
+        first = run_offsets(n_candidates)
+        target_query, place = expand_runs(np.minimum(n_candidates, k))
+        kept = order.take(first.take(target_query) + place)
+        target = target_query * k + place
+        self.distances.put(target, distance.take(kept))
+        self.keys.put(target, key.take(kept))
+        self.classes.put(target, row_class.take(kept))
+
+    def _with_present_rows(self, candidates: list[np.ndarray], queries: Ints) -> list[np.ndarray]:
+        """The rows that these queries have now, and those candidates that beat their query's k-th row."""
+        query, distance, key, _ = candidates
+        worst = self.distances[:, -1].take(query)
+        better = np.flatnonzero((distance < worst) | ((distance == worst) & (key < self.keys[:, -1].take(query))))
+        present = self[queries]._as_candidates(queries)
+        return [np.concatenate([old, new.take(better)]) for old, new in zip(present, candidates, strict=True)]
+
+    def _as_candidates(self, queries: Ints) -> list[np.ndarray]:
+        """The filled places, as the arguments of `add_candidates`. `queries` gives each row's query."""
+        is_filled = self.is_filled
+        return [np.repeat(queries, is_filled.sum(axis=1)), *(values[is_filled] for values in vars(self).values())]
 
 
 def _rank_distinct(query: Ints, distance: Floats, key: Ints) -> Ints:
     """The positions of the distinct candidates, sorted by query, then distance, then key."""
-    # Complex numbers sort by their real part and then their imaginary part, far faster than `lexsort` sorts two arrays.
-    # That sort is quicker still on input that is in the order of the queries.
-    order = np.argsort(query)
-    rank = (query + 1j * distance)[order]
-    by_rank = np.argsort(rank, kind="stable")
-    order = order[by_rank]
-    rank = rank[by_rank]
-
-    ties_previous = np.append(False, rank[1:] == rank[:-1])[: len(rank)]
-    if not ties_previous.any():
-        return order
-    tied = np.flatnonzero(ties_previous | np.roll(ties_previous, -1))
-    tie_number = np.cumsum(~ties_previous)[tied]
-    key_rank = np.unique(key[order[tied]], return_inverse=True)[1]
-    order[tied] = order[tied][np.argsort(tie_number * len(tied) + key_rank)]
-
-    sorted_keys = key[order]
-    is_repeat = ties_previous & (sorted_keys == np.roll(sorted_keys, 1))
-    return order[~is_repeat]
+    # `lexsort` is several times slower than these two sorts. The first packs the query and the key into one integer.
+    key_rank = key if key.max(initial=0) < _PACKED_KEYS else np.unique(key, return_inverse=True)[1]
+    packed = query * _PACKED_KEYS + key_rank
+    order = np.argsort(packed)
+    order = order.take(run_starts(packed.take(order)))
+    # Complex numbers sort by their real part and then their imaginary part.
+    return order.take(np.argsort((query + 1j * distance).take(order), kind="stable"))

@@ -7,6 +7,7 @@ Array code: no Spark.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from imbal_spark._neighbors.kernels.brute_force import brute_force_candidates
 from imbal_spark._neighbors.kernels.kd_tree import suits_a_tree, tree_candidates
 from imbal_spark._neighbors.kernels.pruned import PrunedSearch
 from imbal_spark._neighbors.kernels.symmetric import suits_symmetric_search, symmetric_candidates
-from imbal_spark._neighbors.neighbors import Neighbors
+from imbal_spark._neighbors.neighbors import NO_KEY, Neighbors
 from imbal_spark._neighbors.points import KeyedPoints, Points, drop_unused_sparse_columns
 from imbal_spark._utils.arrays import Ints
 
@@ -34,23 +35,20 @@ def find_neighbors(queries: KeyedPoints, reference: KeyedPoints, k: int, *, fart
     A query that is in the reference set finds itself; see `Neighbors.without_self`. If the reference set has fewer
     than k rows, the last places stay empty.
     """
-    found = Neighbors.empty(len(queries), k)
     if not len(queries) or not len(reference):
-        return found
+        return Neighbors.empty(len(queries), k)
 
     # The kernels break ties by position, which is then the order of the keys.
     reference = reference.sorted_by_key()
-    position = np.minimum(np.searchsorted(reference.keys, queries.keys), len(reference) - 1)
-    in_reference = reference.keys[position] == queries.keys
+    in_reference = np.isin(queries.keys, reference.keys)
+    if farthest or not prefers_symmetric_search(reference.points, int(in_reference.sum()), k):
+        return _search_distinct_rows(queries.points, reference, k, farthest)
 
-    pending = np.arange(len(queries))
-    if not farthest and prefers_symmetric_search(reference.points, int(in_reference.sum()), k):
-        found.merge(search_symmetrically(reference, k)[position[in_reference]], pending[in_reference])
-        pending = pending[~in_reference]
-        queries = queries[pending]
-    if len(pending):
-        found.merge(_search_distinct_rows(queries.points, reference, min(k, len(reference)), farthest), pending)
-    return found
+    positions = np.searchsorted(reference.keys, queries.keys[in_reference])
+    found = Neighbors.empty(len(queries), k)
+    found.merge(search_symmetrically(reference, k)[positions], np.flatnonzero(in_reference))
+    outside = np.flatnonzero(~in_reference)
+    return found.merge(find_neighbors(queries[outside], reference, k), outside)
 
 
 def prefers_symmetric_search(points: Points, n_queries: int, k: int) -> bool:
@@ -78,7 +76,7 @@ def _search_distinct_rows(queries: Points, reference: KeyedPoints, k: int, farth
     distinct = np.flatnonzero(n_before == 0)
     queries = queries[distinct]
 
-    candidates = _propose_candidates(queries, reference.points, k, farthest)
+    candidates = _propose_candidates(queries, reference.points, min(k, len(reference)), farthest)
     found = _rank_candidates(queries, reference, k, candidates, farthest=farthest)
     return found[np.searchsorted(distinct, first_identical)]
 
@@ -95,8 +93,10 @@ def _propose_candidates(queries: Points, reference: Points, k: int, farthest: bo
 def _rank_candidates(
     queries: Points, reference: KeyedPoints, k: int, candidates: Candidates, *, farthest: bool
 ) -> Neighbors:
+    # Positions stand in for the keys until the end, as small numbers sort faster.
     found = Neighbors.empty(len(queries), k)
     for query, row in candidates:
         distance = queries.squared_distances(query, reference.points, row)
-        found.add_candidates(query, -distance if farthest else distance, reference.keys[row], reference.classes[row])
-    return found
+        found.add_candidates(query, -distance if farthest else distance, row, reference.classes.take(row))
+    # An empty place has the position -1, which takes the appended value.
+    return replace(found, keys=np.append(reference.keys, NO_KEY).take(found.keys))
