@@ -120,6 +120,11 @@ PARENT_BATCH_VALUES = 2_000_000
 CURVE_SEGMENT_ROWS = 1_000_000
 """Scores in one segment of a curve that stays on the executors. A task builds about twenty arrays of this length."""
 
+# When to take a shortcut
+
+CSV_SAMPLING_ROWS = 50_000
+"""From this many rows on, a sample speeds up finding a CSV file's types. Below, it costs more time than it saves."""
+
 # When to warn
 
 LONG_SEARCH_PAIRS = 1e11
