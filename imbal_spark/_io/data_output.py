@@ -1,4 +1,8 @@
-"""Writing a job's rows, in any format, to a path or a table."""
+"""Writing a job's rows, in any format, to a folder, a table or a database.
+
+A job calls `DataOutputSettings.claim` before any work, `DataOutput.suited_to` once it has read its input, and
+`DataOutput.written` with its result.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,13 +12,13 @@ from dataclasses import dataclass, replace
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 
-from imbal_spark._io import delta
 from imbal_spark._io.csv import writer as csv_writer
-from imbal_spark._io.formats import FORMAT, OPTIONS, format_by_name, known_to_spark, needs_path
+from imbal_spark._io.formats import FORMAT, OPTIONS, explain_unknown_format, format_by_ending, needs_path
 from imbal_spark._io.marks import save_marks
 from imbal_spark._io.output import Output, OutputSettings
 from imbal_spark._io.places import TABLE
-from imbal_spark._io.table_output import TableOutput
+from imbal_spark._io.writing import delta
+from imbal_spark._io.writing.table_output import TableOutput
 from imbal_spark._spark.frames import to_pandas
 from imbal_spark._spark.globs import escape_glob
 from imbal_spark._spark.plans import is_large
@@ -22,26 +26,47 @@ from imbal_spark._spark.table import Table
 from imbal_spark._utils.params import FLAG, TEXT, param, required
 from imbal_spark.errors import ParameterError
 
-# Enough rows to tell a measurement from a code, and few enough to read in a moment.
-_SAMPLED_ROWS = 2000
-_TIMES = {
+_MICROSECOND_OPTIONS = {
     "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
     "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS",
 }
-_FAITHFUL_OPTIONS = {"csv": csv_writer.OPTIONS | _TIMES, "json": {"ignoreNullFields": "false"} | _TIMES}
+"""By default Spark writes a time as text to the millisecond only."""
+
+_TEXT_FORMAT_OPTIONS = {
+    "csv": csv_writer.OPTIONS | _MICROSECOND_OPTIONS,
+    "json": {"ignoreNullFields": "false"} | _MICROSECOND_OPTIONS,
+}
+"""The options with which these formats lose no value."""
+
 _FORMATS_WITH_METADATA = ("parquet", "delta")
-# Spark reads these back as they were written. CSV is not among them: its formulas are escaped.
-_FAITHFUL_FORMATS = ("parquet", "orc", "json")
+"""These store column metadata themselves. Other formats get a side file of marks."""
+
+_LOSSLESS_FORMATS = ("parquet", "orc", "json")
+"""Spark reads these back as they were written. CSV is not among them, as its formulas are escaped."""
+
+_DOTTED_NAME = re.compile(r"\w+(\.\w+){1,2}")
+"""Matches `shop.orders` and `main.shop.orders`, which may be meant as tables."""
+
+_TSV_ENDING_LENGTH = len(".tsv.bz2")
+"""The last characters of a path, in which ".tsv" stands if it is the ending or is followed by a compression's."""
+
+_SAMPLED_ROWS = 2000
+"""Enough rows to tell a measurement from a code, and few enough to read in a moment."""
+
+_DISTINCT_SHARE_OF_MEASUREMENTS = 0.9
+"""A column is taken for a measurement only if nearly all sampled values differ, as a dictionary pays if they repeat."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class DataOutputSettings(OutputSettings):
+    """The settings of a job that writes rows."""
+
     output: str | None = param(None, TEXT, "the folder to write, or table:NAME")
     output_format: str | None = param(None, FORMAT, "any Spark format; by default the ending tells, or else parquet")
     output_options: Mapping[str, str] | None = param(None, OPTIONS, "options of Spark's writer, such as {sep: ';'}")
     escape_formulas: bool = param(True, FLAG, "CSV: put an apostrophe before text that a spreadsheet would run")
 
-    def _check_place(self) -> None:
+    def _check_output(self) -> None:
         if needs_path(self.output_format, self.output_options):
             required(self.output, "output")
         if self.output is None and self.overwrite:
@@ -49,71 +74,78 @@ class DataOutputSettings(OutputSettings):
 
     def claim(self, spark: SparkSession, inputs: Sequence[str]) -> "DataOutput":
         """Refuse, before any work, an output that would destroy something."""
-        path = self.output
-        given = dict(self.output_options or {})
-        if path is None:
-            return DataOutput(None, self.output_format, given)
-        if path.startswith(TABLE):
-            options = _FAITHFUL_OPTIONS.get(self.output_format or "", {}) | given
-            table = TableOutput(spark, path, self.overwrite, self.output_format, options)
-            table.check(inputs)
-            return DataOutput(table, self.output_format, options)
+        user_options = dict(self.output_options or {})
+        if self.output is None:
+            return DataOutput(None, self.output_format, user_options)
+        if self.output.startswith(TABLE):
+            return self._claim_table(spark, self.output, inputs, user_options)
+        return self._claim_folder(spark, self.output, inputs, user_options)
 
-        named = self.output_format or format_by_name(path)
-        if not named and re.fullmatch(r"\w+(\.\w+){1,2}", path) and _is_schema(spark, path.rpartition(".")[0]):
+    def _claim_table(
+        self, spark: SparkSession, path: str, inputs: Sequence[str], user_options: dict[str, str]
+    ) -> "DataOutput":
+        options = _TEXT_FORMAT_OPTIONS.get(self.output_format or "", {}) | user_options
+        table = TableOutput(spark, path, self.overwrite, self.output_format, options)
+        table.check(inputs)
+        return DataOutput(table, self.output_format, options)
+
+    def _claim_folder(
+        self, spark: SparkSession, path: str, inputs: Sequence[str], user_options: dict[str, str]
+    ) -> "DataOutput":
+        format = self.output_format or format_by_ending(path)
+        if not format and _may_be_table(spark, path):
             raise ParameterError(f"--output {path} may be a table or a folder. Write {TABLE}{path} or ./{path}.")
-        folder = Output.claim(spark, path, self.overwrite, inputs, format=named)
-        options = dict(_FAITHFUL_OPTIONS.get(named or "", {}))
-        if named in _FAITHFUL_OPTIONS:
-            options["compression"] = "gzip" if path.lower().endswith(".gz") else "none"
-            options |= {"sep": "\t"} if ".tsv" in path.lower()[-8:] else {}
-        name = named or ("delta" if folder.replaces_delta else "parquet")
-        return DataOutput(folder, name, options | given, self.escape_formulas)
+        folder = Output.claim(spark, path, self.overwrite, inputs, may_be_delta=format in (None, "delta"))
+        if not format:
+            format = "delta" if folder.replaces_delta else "parquet"
+        return DataOutput(folder, format, _default_options(format, path) | user_options, self.escape_formulas)
 
 
 @dataclass(frozen=True)
 class DataOutput:
-    place: Output | TableOutput | None
-    """None for a database, which the options name."""
+    """Where and how a job's rows are written."""
+
+    destination: Output | TableOutput | None
+    """A folder, a table, or None for a database, which the options name."""
     format: str | None
     """None for a catalog's default."""
     options: Mapping[str, str]
     escape_formulas: bool = False
 
     def suited_to(self, df: DataFrame) -> "DataOutput":
-        """For rows like these. Parquet spends a sixth of its time on dictionaries for measurements, and drops them."""
+        """Refuse columns of `df` that CSV cannot hold, and return this output with options that suit such rows."""
         if self.format == "csv":
             csv_writer.check_writable(df)
         if self.format != "parquet" or not is_large(df):
             return self
-        table = Table.of(df)
-        fields = [each for each in table.fields if each.type == T.DoubleType() and re.fullmatch(r"\w+", each.name)]
-        first = to_pandas(table.df.selectExpr("0", *(each.ref for each in fields)).limit(_SAMPLED_ROWS))
-        varied = (each.name for each in fields if first[each.ref].nunique() > 0.9 * len(first))
-        return replace(
-            self, options={f"parquet.enable.dictionary#{name}": "false" for name in varied} | dict(self.options)
-        )
+        # Parquet spends a sixth of its time on dictionaries for measurements, and then drops them.
+        no_dictionaries = {f"parquet.enable.dictionary#{name}": "false" for name in _find_measurements(df)}
+        return replace(self, options=no_dictionaries | dict(self.options))
 
     @contextmanager
     def written(self, df: DataFrame) -> Iterator[DataFrame]:
-        """Write `df` as the output, unless the block fails. Gives the same rows, read back if that is cheaper."""
-        if isinstance(self.place, TableOutput):
-            with replace(self.place, options=self.options).written(df) as rows:
+        """Write `df`, unless the `with` block fails. The block gets the same rows, read back where possible."""
+        destination = self.destination
+        if isinstance(destination, TableOutput):
+            with replace(destination, options=self.options).written(df) as rows:
                 yield rows
-        elif self.place is None or self.place.is_written_in_place:
-            yield df  # this write cannot be taken back, so the block comes before it
-            self.write(df, self.place.path if self.place else None)
+        elif destination is None or destination.is_written_in_place:
+            yield df  # This write cannot be taken back, so the block runs before it.
+            self.write(df, destination.path if destination else None)
         else:
-            with self.place.staging() as path:
-                self.write(df, path)
-                yield self._read_back(df, path)
+            with destination.staging() as staged:
+                self.write(df, staged)
+                yield self._read_back(df, staged)
 
     def write(self, df: DataFrame, path: str | None) -> None:
-        """Write to a folder or a database."""
-        rows = csv_writer.escape_formulas(df) if self.format == "csv" and self.escape_formulas else df
+        """Write to the folder `path`, or without a path to the database."""
+        folder = self.destination if isinstance(self.destination, Output) else None
+        rows = df
+        if self.format == "csv" and self.escape_formulas:
+            rows = csv_writer.escape_formulas(df)
+
         writer = rows.write
-        folder = self.place if isinstance(self.place, Output) else None
-        with known_to_spark(self.format):
+        with explain_unknown_format(self.format):
             if self.format == "delta":
                 writer = writer.options(**delta.column_mapping_options(df))
             if folder and folder.replaces_delta:
@@ -121,14 +153,44 @@ class DataOutput:
                 partitioning.check_fits(df, str(folder))
                 writer = partitioning.apply(writer).mode("overwrite").options(**delta.OVERWRITE_OPTIONS)
             writer.options(**self.options).save(path, self.format)
+
         if folder and path and self.format not in _FORMATS_WITH_METADATA:
             save_marks(folder.files, path, df)
 
     def _read_back(self, df: DataFrame, path: str) -> DataFrame:
-        if self.format not in _FAITHFUL_FORMATS:
+        """Return the rows as a scan of what was written, which saves computing them again, unless that alters them."""
+        if self.format not in _LOSSLESS_FORMATS:
             return df
-        return df.sparkSession.read.schema(df.schema).options(**self.options).load(escape_glob(path), self.format)
+        reader = df.sparkSession.read.schema(df.schema).options(**self.options)
+        return reader.load(escape_glob(path), self.format)
 
 
-def _is_schema(spark: SparkSession, name: str) -> bool:
-    return "." in name or spark.catalog.databaseExists(f"`{name}`")
+def _may_be_table(spark: SparkSession, path: str) -> bool:
+    """Return whether the path has the three parts of a table's name, or two of which the first is a schema."""
+    if not _DOTTED_NAME.fullmatch(path):
+        return False
+    namespace, _, _ = path.rpartition(".")
+    return "." in namespace or spark.catalog.databaseExists(f"`{namespace}`")
+
+
+def _default_options(format: str, path: str) -> dict[str, str]:
+    """Return the options that lose no value, and for text the compression and separator that the ending names."""
+    if format not in _TEXT_FORMAT_OPTIONS:
+        return {}
+    options = dict(_TEXT_FORMAT_OPTIONS[format])
+    options["compression"] = "gzip" if path.lower().endswith(".gz") else "none"
+    if ".tsv" in path.lower()[-_TSV_ENDING_LENGTH:]:
+        options["sep"] = "\t"
+    return options
+
+
+def _find_measurements(df: DataFrame) -> list[str]:
+    """Return the names of the double columns whose first values hardly repeat. One Spark action."""
+    table = Table.of(df)
+    # The name goes into a Parquet option, so it must be a plain word.
+    doubles = [field for field in table.fields if field.type == T.DoubleType() and re.fullmatch(r"\w+", field.name)]
+    refs = [field.ref for field in doubles]
+    # The constant keeps the selection from being empty.
+    sample = to_pandas(table.df.selectExpr("0", *refs).limit(_SAMPLED_ROWS))
+    distinct_needed = _DISTINCT_SHARE_OF_MEASUREMENTS * len(sample)
+    return [field.name for field in doubles if sample[field.ref].nunique() > distinct_needed]

@@ -1,4 +1,4 @@
-"""Reading a job's input."""
+"""Reading a job's input: a file, a folder, a pattern, a table or a database, in any format that Spark has."""
 
 import logging
 import re
@@ -10,11 +10,11 @@ from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 from imbal_spark._io.csv.reader import read_csv
 from imbal_spark._io.csv.settings import CsvSettings, Role
 from imbal_spark._io.csv.types import TypedRows
-from imbal_spark._io.files import places_of
-from imbal_spark._io.formats import FORMAT, OPTIONS, format_by_name, known_to_spark, needs_path
+from imbal_spark._io.formats import FORMAT, OPTIONS, explain_unknown_format, format_by_ending, needs_path
 from imbal_spark._io.marks import restore_marks
-from imbal_spark._io.places import TABLE
-from imbal_spark._io.tables import sql_name
+from imbal_spark._io.places import TABLE, Storage
+from imbal_spark._io.storage.lookup import storage_of
+from imbal_spark._io.storage.tables import sql_name
 from imbal_spark._spark.failures import SPARK_ERRORS
 from imbal_spark._spark.globs import escape_glob
 from imbal_spark._spark.pinning.policy import pin
@@ -23,20 +23,28 @@ from imbal_spark.errors import StorageError
 
 log = logging.getLogger(__name__)
 
-# Without merging, one file's schema would silently drop the columns that only other files have.
 _SAFE_OPTIONS = {
     "parquet": {"mergeSchema": "true"},
     "orc": {"mergeSchema": "true"},
     "json": {"mode": "FAILFAST"},
     "xml": {"mode": "FAILFAST"},
 }
+"""Without these, Spark silently drops the columns that only some files have, and reads a malformed record as nulls."""
+
 _FILE_FORMATS = ("csv", "avro", "text", *_SAFE_OPTIONS)
-# Each place costs a call to the file system, and a pattern over Delta tables shows one among its first matches.
-_PLACES_ASKED = 100
+"""The formats whose input is simply the files at a path. Any other is given the paths as they are."""
+
+_PATHS_CHECKED_FOR_DELTA = 100
+"""Each path costs a call to the file system, and a pattern over Delta tables shows one among its first matches."""
+
+_BARE_NAME = re.compile(r"[\w.]+")
+"""Matches `orders` and `shop.orders`, which may be meant as tables."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class InputSettings(CsvSettings):
+    """The settings of a job that reads rows."""
+
     input: str | None = param(None, TEXT, "a file, a folder, a pattern with wildcards, or table:NAME")
     input_format: str | None = param(None, FORMAT, "any Spark format, such as csv or delta; by default the files tell")
     input_options: Mapping[str, str] | None = param(
@@ -49,93 +57,128 @@ class InputSettings(CsvSettings):
             required(self.input, "input")
 
     def for_named_columns(self) -> "InputSettings":
-        """For a job that uses only the columns that it names, and so must not stop on 03/04 or on a word in another."""
+        """Return the settings for a job that uses only the columns that it names.
+
+        Such a job must not stop because another column has a date like 03/04/2024, or a word among its numbers.
+        """
         return replace(self, date_order=self.date_order or "text", uses_every_column=False)
 
     @property
     def paths(self) -> list[str]:
+        """What an output must not overlap: the input, unless it is a database."""
         return [self.input] if self.input else []
 
     def read(self, spark: SparkSession, roles: Mapping[str, Role]) -> DataFrame:
-        """The input, for a job that reads it many times. `roles` apply to CSV, whose columns have no types."""
+        """Return the input for a job that reads it many times. CSV is pinned, so that it is not parsed each time."""
         rows = self.scan(spark, roles)
-        is_parsed = rows.missing is not None
-        return pin(rows.df, always=True) if is_parsed else rows.df
+        is_csv = rows.missing is not None
+        return pin(rows.df, always=True) if is_csv else rows.df
 
     def scan(self, spark: SparkSession, roles: Mapping[str, Role]) -> TypedRows:
-        """The input, of which no copy is kept."""
-        options = dict(self.input_options or {})
-        path = self.input
-        log.info("Reading %s", path or self.input_format)
-        if path is None:
-            return self._as_stored(_loaded(spark.read.options(**options), self.input_format, None))
-        places = places_of(spark, path)
-        paths = places.matches(path)
-        if not path.startswith(TABLE) and not _is_hidden(path) and "*" in path:
-            paths = [each for each in paths if not _is_hidden(each)]
-        if not paths:
-            may_be_table = re.fullmatch(r"[\w.]+", path) and not format_by_name(path)
-            hint = f" For a table, write {TABLE}{path}." if may_be_table else ""
-            raise StorageError(f"There is nothing at {path}. Check --input.{hint}")
-        if path.startswith(TABLE):
-            return self._as_stored(spark.read.options(**options).table(sql_name(path)))
-        if own := next(filter(None, map(places.own_format, paths[:_PLACES_ASKED])), None):
-            if self.input_format not in (None, own):
-                raise StorageError(f"{path} is a Delta table, whose files hold deleted rows too. Drop --input-format.")
-            rows = self._as_stored(_loaded(spark.read.options(**options), own, paths))
-        elif self.input_format in (None, *_FILE_FORMATS):
+        """Return the input without keeping a copy of it. `roles` apply to CSV, whose columns have no types."""
+        log.info("Reading %s", self.input or self.input_format)
+        if self.input is None:
+            return self._keep_stored_types(_load(self._reader(spark), self.input_format, paths=None))
+
+        storage = storage_of(spark, self.input)
+        paths = _find_paths(storage, self.input)
+        if self.input.startswith(TABLE):
+            return self._keep_stored_types(self._reader(spark).table(sql_name(self.input)))
+
+        recorded_format = _find_recorded_format(storage, paths)
+        if recorded_format and self.input_format not in (None, recorded_format):
+            raise StorageError(
+                f"{self.input} is a Delta table, whose files hold deleted rows too. Drop --input-format."
+            )
+        format = recorded_format or self.input_format
+        if format is None or format in _FILE_FORMATS:
             # Spark takes each path for a pattern, also a name that a pattern has matched.
-            rows = self._scan_files(spark, [escape_glob(each) for each in paths], options, roles)
+            rows = self._scan_files(spark, [escape_glob(path) for path in paths], roles)
         else:
-            rows = self._as_stored(_loaded(spark.read.options(**options), self.input_format, paths))
+            rows = self._keep_stored_types(_load(self._reader(spark), format, paths))
         return rows._replace(df=restore_marks(spark, paths, rows.df))
 
-    def _scan_files(
-        self, spark: SparkSession, patterns: list[str], options: Mapping[str, str], roles: Mapping[str, Role]
-    ) -> TypedRows:
-        files = spark.read.options(**options).format("binaryFile").load(patterns).inputFiles()
+    @property
+    def _options(self) -> dict[str, str]:
+        return dict(self.input_options or {})
+
+    def _reader(self, spark: SparkSession) -> DataFrameReader:
+        return spark.read.options(**self._options)
+
+    def _scan_files(self, spark: SparkSession, patterns: list[str], roles: Mapping[str, Role]) -> TypedRows:
+        """Read files in the format that the settings or their endings name, and otherwise as Parquet."""
+        files = self._reader(spark).format("binaryFile").load(patterns).inputFiles()
         if not files:
             raise StorageError(f"{self.input} holds no data. Check --input.")
-        name, *others = {self.input_format or format_by_name(file) or "parquet" for file in files}
-        if others:
+        formats = {self.input_format or format_by_ending(file) or "parquet" for file in files}
+        if len(formats) > 1:
             raise StorageError(f"{self.input} holds files of several formats. Narrow it with a pattern such as *.csv.")
-        if name == "csv":
-            return read_csv(spark, patterns, len(files), self, options, roles)
-        reader = spark.read.options(**_SAFE_OPTIONS.get(name, {})).options(**options)
+        (format,) = formats
+        if format == "csv":
+            return read_csv(spark, patterns, len(files), self, self._options, roles)
+
+        reader = spark.read.options(**_SAFE_OPTIONS.get(format, {})).options(**self._options)
         try:
-            return self._as_stored(_loaded(reader, name, patterns))
+            return self._keep_stored_types(_load(reader, format, patterns))
         except SPARK_ERRORS as error:
-            is_guess = not self.input_format and not any(map(format_by_name, files))
-            if not is_guess or "not a Parquet file" not in str(error):
+            is_format_guessed = not self.input_format and not any(map(format_by_ending, files))
+            if not is_format_guessed or "not a Parquet file" not in str(error):
                 raise
             raise StorageError(
                 f"{self.input} is not Parquet, and its ending names no other format. Add --input-format, such as csv. "
                 "Unpack a zip file first, and save a workbook as CSV."
             ) from error
 
-    def _as_stored(self, df: DataFrame) -> TypedRows:
+    def _keep_stored_types(self, df: DataFrame) -> TypedRows:
         if self.column_types:
             log.warning("--column-types applies to CSV only. This input keeps its own types")
         return TypedRows(df)
 
 
+def roles_in(values: JobValues) -> dict[str, Role]:
+    """Return the roles that a job's settings give to its input's columns. A column with several gets the last below."""
+    code_columns = [*values.get("categorical_cols", ()), *values.get("strata", ())]
+    code_columns += [values[name] for name in ("id_col", "group_col") if name in values]
+
+    roles: dict[str, Role] = {}
+    for name in values.get("exclude_cols", ()):
+        roles[name] = "any"
+    for name in code_columns:
+        roles[name] = "code"
+    roles[from_settings(LabelParams, values).label_col] = "label"
+    return roles
+
+
+def _find_paths(storage: Storage, pattern: str) -> list[str]:
+    """Return the paths that --input stands for, and refuse it if there is none."""
+    paths = storage.matches(pattern)
+    if not pattern.startswith(TABLE) and not _is_hidden(pattern) and "*" in pattern:
+        # Spark passes over a hidden name inside a folder, but would read an unfinished result that a star matches.
+        paths = [path for path in paths if not _is_hidden(path)]
+    if not paths:
+        may_be_table = _BARE_NAME.fullmatch(pattern) and not format_by_ending(pattern)
+        hint = f" For a table, write {TABLE}{pattern}." if may_be_table else ""
+        raise StorageError(f"There is nothing at {pattern}. Check --input.{hint}")
+    return paths
+
+
 def _is_hidden(path: str) -> bool:
-    """Spark passes over such a name inside a folder, but would read an unfinished result that a pattern matches."""
-    name = path.rstrip("/").rpartition("/")[2]
+    """Return whether the name starts as those do that Spark passes over, and is no partition folder."""
+    _, _, name = path.rstrip("/").rpartition("/")
     return name.startswith(("_", ".")) and "=" not in name
 
 
-def _loaded(reader: DataFrameReader, name: str | None, paths: list[str] | None) -> DataFrame:
-    with known_to_spark(name):
-        df = reader.load(paths[0] if paths and len(paths) == 1 else paths, name)
-        log.debug("Columns: %s", df.columns)  # Connect opens a source only when asked about it
+def _find_recorded_format(storage: Storage, paths: list[str]) -> str | None:
+    for path in paths[:_PATHS_CHECKED_FOR_DELTA]:
+        if format := storage.recorded_format(path):
+            return format
+    return None
+
+
+def _load(reader: DataFrameReader, format: str | None, paths: list[str] | None) -> DataFrame:
+    """Open a source now, so that its errors are raised here. One path is passed by itself, not as a list."""
+    source = paths[0] if paths and len(paths) == 1 else paths
+    with explain_unknown_format(format):
+        df = reader.load(source, format)
+        log.debug("Columns: %s", df.columns)  # Connect opens a source only when it is asked about it.
         return df
-
-
-def roles_in(values: JobValues) -> dict[str, Role]:
-    """What a job's settings tell of its input's columns."""
-    codes = [*values.get("categorical_cols", ()), *values.get("strata", ())]
-    codes += [values[name] for name in ("id_col", "group_col") if name in values]
-    roles: dict[str, Role] = dict.fromkeys(values.get("exclude_cols", ()), "any")
-    roles |= dict.fromkeys(codes, "code")
-    return roles | {from_settings(LabelParams, values).label_col: "label"}

@@ -1,4 +1,8 @@
-"""Output to a folder: a result is written beside its place, and moved there only once it is whole."""
+"""Output to a folder.
+
+A result is written to a staging folder beside the output. Once it is complete, an earlier result is moved to a backup
+folder, the new one is moved in, and only then is the backup deleted.
+"""
 
 import logging
 import os
@@ -11,10 +15,12 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from imbal_spark._io.files import FILE_ERRORS, Files, MovableFiles, files_of
-from imbal_spark._io.foreign_files import METRICS_FILE, REPORT_FILE, foreign_files
-from imbal_spark._io.overlap import check_no_overlap, contains
 from imbal_spark._io.places import TABLE
+from imbal_spark._io.storage.files import FILE_ERRORS, Files, MovableFiles
+from imbal_spark._io.storage.lookup import files_of
+from imbal_spark._io.storage.paths import contains
+from imbal_spark._io.writing.foreign_files import METRICS_FILE, REPORT_FILE, find_foreign_files
+from imbal_spark._io.writing.overlap import check_no_overlap
 from imbal_spark._spark.failures import root_cause
 from imbal_spark._utils.params import FLAG, TEXT, Params, param
 from imbal_spark._utils.text import quote_all, to_json
@@ -22,33 +28,46 @@ from imbal_spark.errors import ParameterError, StorageError
 
 log = logging.getLogger(__name__)
 
-# Enough to recognise the folder by. The listing stops there, as a mistaken --output may hold millions of files.
 _FOREIGN_FILES_NAMED = 5
+"""Enough to recognise the folder by. The listing stops there, as a mistaken --output may hold millions of files."""
+
+_RANDOM_DIGITS = 12
+"""Hexadecimal digits in a staging folder's name: too many for two jobs to draw the same, and few enough to read."""
+
+_MODEL_MANIFESTS = ("model/manifest", "manifest")
+"""Where a model's manifest lies in the result of a job, and in the model's own folder."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class OutputSettings(Params):
+    """The settings of a job that writes a folder of files, such as a report."""
+
     output: str | None = param(None, TEXT, "the folder to write")
     overwrite: bool = param(False, FLAG, "replace an earlier result, once the new one is whole")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check_place()
+        self._check_output()
 
-    def _check_place(self) -> None:
+    def _check_output(self) -> None:
         if self.output and self.output.startswith(TABLE):
             raise ParameterError(f"This job writes files, which {self.output} cannot hold. Name a folder as --output.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class PickleSettings(Params):
+    """The setting of a job that saves or loads a model."""
+
     allow_pickle: bool = param(False, FLAG, "allow a model whose members are pickled; loading one can run any code")
 
 
 @dataclass(frozen=True)
 class Output:
+    """The folder that a job is to write. Get one from `claim`, and write to the path that `staging` gives."""
+
     files: Files
     path: str
+    """The resolved path."""
     overwrite: bool
     replaces_delta: bool
     """Whether a Delta table lies there, whose own transaction will replace its rows."""
@@ -61,18 +80,26 @@ class Output:
         overwrite: bool,
         inputs: Sequence[str],
         has_model: bool = False,
-        format: str | None = "files",
+        *,
+        may_be_delta: bool = False,
     ) -> "Output":
-        """Refuse, before any work, an output that would destroy something."""
+        """Refuse, before any work, an output that would destroy something.
+
+        `has_model` says that the job writes a model, and so may replace one. `may_be_delta` says that it writes rows
+        and was asked for no other format, and so may replace those of a Delta table.
+        """
         files = files_of(spark, path)
-        place = files.resolve(path)
+        resolved = files.resolve(path)
         check_no_overlap(spark, path, inputs)
-        if contains(place, os.path.realpath(".")):
+        if contains(resolved, os.path.realpath(".")):
             raise StorageError(f"--output {path} holds the working folder, which it would replace. Name a new folder.")
-        output = cls(files, place, overwrite, format in (None, "delta") and files.own_format(place) == "delta")
+
+        replaces_delta = may_be_delta and files.recorded_format(resolved) == "delta"
+        output = cls(files, resolved, overwrite, replaces_delta)
         if isinstance(files, MovableFiles):
-            output._put_back(files)  # a job may have been killed in the middle of its swap
-        manifests = [name for name in ("model/manifest", "manifest") if files.exists(f"{place}/{name}")]
+            output._restore_backup(files)  # A job may have been killed in the middle of its swap.
+
+        manifests = [name for name in _MODEL_MANIFESTS if files.exists(f"{resolved}/{name}")]
         if manifests and not has_model:
             raise StorageError(
                 f"--output {path} holds a model ({manifests[0]}), which this job would delete. Name another folder."
@@ -87,12 +114,12 @@ class Output:
 
     @contextmanager
     def staging(self) -> Iterator[str]:
-        """A path to write to. It replaces the output if the block succeeds, and is removed otherwise."""
+        """Give a path to write to. It replaces the output if the `with` block succeeds, and is removed otherwise."""
         if self.is_written_in_place:
             yield self.path
             return
         assert isinstance(self.files, MovableFiles)
-        staged = self._aside(f"unfinished-{uuid.uuid4().hex[:12]}")
+        staged = self._hidden_sibling(f"unfinished-{uuid.uuid4().hex[:_RANDOM_DIGITS]}")
         try:
             yield staged
         except BaseException as error:
@@ -104,66 +131,75 @@ class Output:
         self._swap(self.files, staged)
 
     def write_results(self, staged: str, metrics: Mapping[str, Any], report: str) -> None:
+        """Write a report and its metrics to the path that `staging` gave."""
         self.files.write(f"{staged}/{REPORT_FILE}", report.encode())
         self.files.write(f"{staged}/{METRICS_FILE}", f"{to_json(metrics)}\n".encode())
 
     def __str__(self) -> str:
-        return _shown(self.path)
+        return _display_path(self.path)
 
-    def _aside(self, state: str) -> str:
+    @property
+    def _backup(self) -> str:
+        """Where the earlier result lies during a swap. Every job uses this name, and so finds what another has left."""
+        return self._hidden_sibling("replaced")
+
+    def _hidden_sibling(self, suffix: str) -> str:
         # Spark's readers pass over names that begin with an underscore, unless they have an equals sign.
-        folder, _, name = self.path.rpartition("/")
-        return f"{folder}/_{name.replace('=', '-')}-{state}"
+        parent, _, name = self.path.rpartition("/")
+        return f"{parent}/_{name.replace('=', '-')}-{suffix}"
 
     def _check_replaceable(self) -> None:
         if not self.files.exists(self.path):
             return
         if isinstance(self.files, MovableFiles) and not self.replaces_delta:
-            foreign = list(islice(foreign_files(self.files, self.path), _FOREIGN_FILES_NAMED))
-            if foreign:
-                found = "is a file" if foreign == [""] else f"holds {quote_all(foreign)}"
-                raise StorageError(
-                    f"{self} {found}, which no job wrote there, and --overwrite replaces only a job's result. "
-                    "Move that away, or choose another --output."
-                )
+            self._check_no_foreign_files(self.files)
         if not self.overwrite:
             raise StorageError(f"{self} exists already. Add --overwrite to replace it, or choose another --output.")
         if self.is_written_in_place and not self.replaces_delta:
             raise StorageError(f"Spark Connect cannot replace {self} safely. Write to a new --output.")
 
+    def _check_no_foreign_files(self, files: MovableFiles) -> None:
+        foreign = list(islice(find_foreign_files(files, self.path), _FOREIGN_FILES_NAMED))
+        if foreign:
+            finding = "is a file" if foreign == [""] else f"holds {quote_all(foreign)}"
+            raise StorageError(
+                f"{self} {finding}, which no job wrote there, and --overwrite replaces only a job's result. "
+                "Move that away, or choose another --output."
+            )
+
     def _swap(self, files: MovableFiles, staged: str) -> None:
-        """Put the whole result at `staged` in its place. Whatever fails, it and the earlier result are both kept."""
-        replaced = self._aside("replaced")
-        kept = f"The new result is kept at {_shown(staged)}"
+        """Move the complete result at `staged` to the output. Whatever fails, it and the earlier one are both kept."""
+        backup = self._backup
+        where_kept = f"The new result is kept at {_display_path(staged)}"
         try:
-            self._check_replaceable()  # files may have arrived while the job ran
+            self._check_replaceable()  # Files may have arrived while the job ran.
             if files.exists(self.path):
-                files.delete(replaced)
-                files.move(self.path, replaced)
+                files.delete(backup)
+                files.move(self.path, backup)
             files.move(staged, self.path)
         except StorageError as error:
-            raise StorageError(f"{error} {kept}.") from error
+            raise StorageError(f"{error} {where_kept}.") from error
         except BaseException as error:
             with suppress(*FILE_ERRORS):
-                self._put_back(files)
+                self._restore_backup(files)
             if not isinstance(error, FILE_ERRORS):
                 raise
-            if files.exists(replaced):
-                kept += f", and the earlier one at {_shown(replaced)}"
+            if files.exists(backup):
+                where_kept += f", and the earlier one at {_display_path(backup)}"
             raise StorageError(
-                f"Cannot move the result to {self}: {root_cause(error)} {kept}. Move it by other means."
+                f"Cannot move the result to {self}: {root_cause(error)} {where_kept}. Move it by other means."
             ) from error
+
         try:
-            files.delete(replaced)
+            files.delete(backup)
         except FILE_ERRORS as error:
-            log.warning("The earlier result is left at %s: %s Delete it.", _shown(replaced), root_cause(error))
+            log.warning("The earlier result is left at %s: %s Delete it.", _display_path(backup), root_cause(error))
 
-    def _put_back(self, files: MovableFiles) -> None:
-        """Return an earlier result that was moved aside, if nothing has taken its place."""
-        replaced = self._aside("replaced")
-        if files.exists(replaced) and not files.exists(self.path):
-            files.move(replaced, self.path)
+    def _restore_backup(self, files: MovableFiles) -> None:
+        """Put the earlier result back, if a swap has moved it away and nothing has taken its path."""
+        if files.exists(self._backup) and not files.exists(self.path):
+            files.move(self._backup, self.path)
 
 
-def _shown(path: str) -> str:
+def _display_path(path: str) -> str:
     return path.removeprefix("file:")

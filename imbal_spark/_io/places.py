@@ -1,29 +1,33 @@
-"""What a job needs of the places that it reads and writes, be they paths or tables."""
+"""What a job needs to know of the places that it reads and writes, be they paths or tables.
+
+The command line imports this module to parse its arguments, so it must not load pyspark.
+"""
 
 from abc import ABC, abstractmethod
 
 TABLE = "table:"
-
-TRANSACTIONAL_FORMATS = ("delta", "iceberg")
-"""These replace their own rows in one transaction, and keep their history."""
+"""The prefix that makes a path the name of a catalog table, as in `table:shop.orders`."""
 
 
-class Places(ABC):
+class Storage(ABC):
+    """A file system or a catalog. A path is that of a file or a folder, or `table:NAME`."""
+
     @abstractmethod
     def resolve(self, path: str) -> str:
-        """The one spelling of a place: absolute, and without links."""
+        """Return the one spelling by which paths can be compared: absolute, and without links."""
 
     @abstractmethod
     def matches(self, pattern: str) -> list[str]:
-        """The place of this very name, or else those that its wildcards match. They are names, never patterns."""
+        """Return the path of this very name, or else those that its wildcards match. They are never patterns."""
 
     @abstractmethod
-    def exists(self, path: str) -> bool: ...
+    def exists(self, path: str) -> bool:
+        """Return whether anything is stored at this path, which is not taken for a pattern."""
 
     @abstractmethod
-    def holdings(self, path: str) -> list[str]:
-        """Other paths at which its data lies."""
+    def data_locations(self, path: str) -> list[str]:
+        """Return the other paths at which its data lies, such as the folder of a table."""
 
     @abstractmethod
-    def own_format(self, path: str) -> str | None:
-        """The format that the place itself records."""
+    def recorded_format(self, path: str) -> str | None:
+        """Return the format that is recorded with the data, by a catalog or a Delta log, if there is one."""

@@ -1,72 +1,12 @@
-import errno
+"""What --overwrite does to a folder."""
+
 import os
 import shutil
 from pathlib import Path
 
-import pandas as pd
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-
-from imbal_spark._io import delta
-from imbal_spark._io.data_output import DataOutputSettings
-from imbal_spark._io.files import _MountedFiles, files_of
-from imbal_spark._io.foreign_files import foreign_files
-from imbal_spark._io.output import Output
-from imbal_spark._io.partitioning import Partitioning
-from imbal_spark._spark.frames import has_files
-from imbal_spark.errors import StorageError
-from tests.support import bag
+from tests.io.folders import REPORT, contents, make_files, replace_report
 
 UNDER = ["resample", "--method", "random-under"]
-PAGE = '<body><main class="imbal-spark"></main></body>'
-WRITE = "0f8fad5b-d9cb-469f-a165-70867728950e"
-PART = f"part-00000-{WRITE}-c000.snappy.parquet"
-ROWS = [PART, f".{PART}.crc", PART.replace("00000", "00001"), "_SUCCESS", "._SUCCESS.crc"]
-REPORT = ["metrics.json", "report.html"]
-MODEL = [f"model/{folder}/{name}" for folder in ("arrays", "manifest") for name in ROWS]
-ON_DATABRICKS = [f"part-00000-tid-42-{WRITE}-7-1-c000.csv", "_started_42", "_committed_42"]
-RESULTS = [ROWS, [*ROWS, "_imbal_marks", ".DS_Store"], REPORT, REPORT + MODEL, ON_DATABRICKS]
-FOREIGN = [
-    "budget.xlsx",
-    "mine.parquet",
-    "part-0.parquet",
-    "part-00000.csv",
-    ".env",
-    "_notes",
-    "model/notes.txt",
-    "model/arrays/mine.parquet",
-    f"year=2024/{PART}",
-    "a/b/_SUCCESS",
-    f"{PART}.bak",
-    PART.replace("0f8f", "ffff"),
-]
-
-
-def make(folder, names, modified=0):
-    for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(PAGE)
-        os.utime(folder / name, (modified, modified))
-
-
-def contents(folder):
-    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-@given(st.sampled_from(RESULTS), st.sets(st.sampled_from(FOREIGN), max_size=3))
-def test_exactly_the_files_added_to_a_result_are_foreign(tmp_path_factory, result, added):
-    folder = tmp_path_factory.mktemp("result[1]")
-    make(folder, result)
-    make(folder, added, modified=10)
-    assert set(foreign_files(_MountedFiles(), str(folder))) == added
-
-
-def test_a_users_own_report_and_links_are_foreign(tmp_path):
-    make(tmp_path, REPORT)
-    (tmp_path / "report.html").write_text("<p>mine</p>")
-    (tmp_path / "link").symlink_to(tmp_path / "nowhere")
-    assert set(foreign_files(_MountedFiles(), str(tmp_path))) == {*REPORT, "link"}
 
 
 def test_overwrite_names_a_foreign_file_and_deletes_nothing(job, failure, spark, source, tmp_path):
@@ -75,7 +15,7 @@ def test_overwrite_names_a_foreign_file_and_deletes_nothing(job, failure, spark,
     parts = set(os.listdir(tmp_path / "out"))
     spark.range(0, 1, 1, 1).write.mode("append").parquet(str(tmp_path / "out"))
     (appended,) = (name for name in set(os.listdir(tmp_path / "out")) - parts if name.startswith("part-"))
-    make(tmp_path, ["single.csv", "reports/2024/budget.xlsx"])
+    make_files(tmp_path, ["single.csv", "reports/2024/budget.xlsx"])
     before = contents(tmp_path)
     assert f'holds "{appended}",' in failure(*command, tmp_path / "out")
     assert "single.csv is a file" in failure(*command, tmp_path / "single.csv")
@@ -89,126 +29,3 @@ def test_a_saved_model_beside_its_report_is_an_earlier_result(spark, job, source
     shutil.copytree(Path(__file__).parents[1] / "models/saved/v1-trees", tmp_path / "out/model")
     replace_report(spark, tmp_path / "out")
     assert sorted(os.listdir(tmp_path / "out")) == REPORT
-
-
-def replace_report(spark, path, meanwhile=lambda: None):
-    output = Output.claim(spark, str(path), True, [], has_model=True)
-    with output.staging() as staged:
-        output.write_results(staged, {"new": 1}, PAGE)
-        meanwhile()
-
-
-def test_a_file_that_arrives_during_the_job_is_kept_and_so_is_the_result(spark, tmp_path):
-    make(tmp_path / "out", REPORT)
-    with pytest.raises(StorageError, match=r"late\.txt.*kept at .*_out-unfinished"):
-        replace_report(spark, tmp_path / "out", lambda: make(tmp_path / "out", ["late.txt"]))
-    assert set(contents(tmp_path / "out")) == {*REPORT, "late.txt"}
-    assert len(list(tmp_path.glob("_out-unfinished-*/metrics.json"))) == 1
-
-
-def refuse(*arguments):
-    raise OSError(errno.ENOSYS, "Function not implemented")
-
-
-def test_a_file_system_without_rename_gets_its_output(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr(type(files_of(spark, str(tmp_path))), "rename", refuse)
-    make(tmp_path / "earlier", REPORT + MODEL)
-    for name in ("earlier", "first"):
-        replace_report(spark, tmp_path / name)
-        assert sorted(contents(tmp_path / name)) == REPORT
-        assert '"new"' in (tmp_path / name / "metrics.json").read_text()
-    assert sorted(os.listdir(tmp_path)) == ["earlier", "first"]
-
-
-@pytest.mark.parametrize("can_rename", [True, False])
-@pytest.mark.parametrize("recovers", [True, False])
-def test_a_failure_at_any_step_of_the_swap_loses_neither_result(spark, tmp_path, monkeypatch, can_rename, recovers):
-    kind = type(files_of(spark, str(tmp_path)))
-    for failing_step in range(10):
-        root = tmp_path / str(failing_step)
-        make(root / "out", REPORT)
-        earlier = contents(root / "out")
-        steps = []
-
-        def faulty(operation, steps=steps, failing_step=failing_step):
-            def run(*arguments):
-                steps.append(operation)
-                has_failed = len(steps) > failing_step
-                is_over = recovers and len(steps) > failing_step + 2
-                return refuse() if has_failed and not is_over else operation(*arguments)
-
-            return run
-
-        with monkeypatch.context() as patch:
-            patch.setattr(kind, "rename", faulty(kind.rename) if can_rename else refuse)
-            patch.setattr(kind, "copy_file", faulty(kind.copy_file))
-            patch.setattr(kind, "delete", faulty(kind.delete))
-            try:
-                replace_report(spark, root / "out")
-                message = None
-            except StorageError as error:
-                message = str(error)
-        whole = {folder.name: contents(folder) for folder in root.iterdir() if sorted(contents(folder)) == REPORT}
-        new = [name for name, files in whole.items() if b'"new"' in files["metrics.json"]]
-        if message is None:
-            assert "out" in new
-        else:
-            assert earlier in whole.values()
-            assert any(name in message for name in new)
-
-
-def test_a_result_at_a_uri_is_checked_for_foreign_files(spark, tmp_path):
-    spark.conf.set("fs.viewfs.mounttable.foreign.link./data", tmp_path.as_uri())
-    make(tmp_path / "out", [*REPORT, "deep/er/mine.txt"])
-    with pytest.raises(StorageError, match=r'holds "deep/er/mine.txt",|Spark Connect cannot replace'):
-        replace_report(spark, "viewfs://foreign/data/out")
-
-
-@pytest.mark.parametrize("name", ["run[1]", "run{1,2}", "run*", "run?", "run\\1"])
-def test_a_name_with_wildcards_stands_for_itself(spark, tmp_path, monkeypatch, name):
-    make(tmp_path / "run1", ["rows.json"])
-    assert not has_files(spark, str(tmp_path / name))
-    df = spark.range(0, 3, 1, 1)
-    output = DataOutputSettings(output=str(tmp_path / name / "out")).claim(spark, [str(tmp_path / "run1")])
-    with output.written(df) as rows:
-        assert bag(rows) == bag(df)
-    assert has_files(spark, str(tmp_path / name))
-    with pytest.raises(StorageError, match="overlaps"):
-        Output.claim(spark, str(tmp_path / name / "out"), True, [str(tmp_path / name / "out")])
-
-
-def test_csv_output_escapes_formulas_but_the_block_sees_the_original_values(spark, tmp_path):
-    df = spark.createDataFrame([("-1", -1), ("+", 2)], "`=label` string, x int").coalesce(1)
-    for escape, expected in (True, {"'=label": ["'-1", "'+"]}), (False, {"=label": ["-1", "+"]}):
-        settings = DataOutputSettings(output=str(tmp_path / "out.csv"), overwrite=True, escape_formulas=escape)
-        with settings.claim(spark, []).written(df) as rows:
-            assert (rows.columns, bag(rows)) == (df.columns, bag(df))
-        (part,) = (tmp_path / "out.csv").glob("*.csv")
-        assert pd.read_csv(part).to_dict("list") == expected | {"x": [-1, 2]}
-
-
-def test_an_error_in_the_block_writes_nothing(spark, tmp_path):
-    spark.conf.set("fs.viewfs.mounttable.block.link./data", tmp_path.as_uri())
-    for path in (f"{tmp_path}/out", "viewfs://block/data/out"):
-        with pytest.raises(ZeroDivisionError), DataOutputSettings(output=path).claim(spark, []).written(spark.range(1)):
-            raise ZeroDivisionError
-    assert not os.listdir(tmp_path)
-
-
-def test_a_delta_folder_is_told_its_partitioning_and_to_map_odd_names(spark, tmp_path, monkeypatch):
-    """Delta is not installed, so this checks only what Spark's writer is given."""
-    df = spark.range(1).selectExpr("id AS region", "id AS `Amount (EUR)`")
-    calls = []
-    writer = type(df.write)
-    monkeypatch.setattr(writer, "save", lambda self, *given: calls.append(given))
-    monkeypatch.setattr(writer, "options", lambda self, **given: calls.extend(given.items()) or self)
-    monkeypatch.setattr(writer, "partitionBy", lambda self, *given: calls.append(given) or self)
-    monkeypatch.setattr(delta, "folder_partitioning", lambda spark, path: Partitioning(columns=("region",)))
-    make(tmp_path / "my [table]", ["_delta_log/0.json"])
-    output = DataOutputSettings(output=str(tmp_path / "my [table]"), overwrite=True).claim(spark, [])
-    with output.written(df):
-        assert not calls
-    assert {("region",), ("delta.columnMapping.mode", "name"), ("overwriteSchema", "true")} <= set(calls)
-    assert calls[-1] == (output.place.path, "delta")
-    assert not delta.column_mapping_options(df.select("region"))
-    assert delta.column_mapping_options(df.selectExpr("array(struct(*)) AS nested"))

@@ -1,3 +1,5 @@
+"""The formats and the tables that jobs read and write."""
+
 import json
 import os
 import subprocess
@@ -7,7 +9,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from imbal_spark._io.table_output import TableOutput
+from imbal_spark._io.writing.table_writer import TableWriter
 from tests.support import bag, tally
 
 COPY = ["resample", "--method", "random-over", "--sampling-strategy", "0.25"]
@@ -57,17 +59,17 @@ def shop(spark, source):
 
 
 def test_a_table_is_replaced_only_when_asked_and_only_by_a_whole_one(job, failure, spark, shop, monkeypatch):
-    places = ["--input", "table:shop.orders", "--output", "table:shop.balanced"]
-    job(*UNDER, *places)
-    assert "--overwrite" in failure(*UNDER, *places)
+    input_and_output = ["--input", "table:shop.orders", "--output", "table:shop.balanced"]
+    job(*UNDER, *input_and_output)
+    assert "--overwrite" in failure(*UNDER, *input_and_output)
     with monkeypatch.context() as patch:
-        write = TableOutput.write
+        write = TableWriter.write
         patch.setattr(
-            TableOutput, "write", lambda self, df, *rest: write(self, df.where("raise_error('full') IS NULL"), *rest)
+            TableWriter, "write", lambda self, df, *rest: write(self, df.where("raise_error('full') IS NULL"), *rest)
         )
-        assert "full" in failure(*COPY, *places, "--overwrite")
+        assert "full" in failure(*COPY, *input_and_output, "--overwrite")
     assert tally(spark.table("shop.balanced"), "label") == {"no": 20, "yes": 20}
-    job(*COPY, *places, "--overwrite")
+    job(*COPY, *input_and_output, "--overwrite")
     assert bag(spark.table("shop.balanced")) == bag(spark.table("shop.orders"))
     assert shop() == ["balanced", "orders"]
 
@@ -106,7 +108,7 @@ def test_only_measurements_are_written_without_a_parquet_dictionary(job, source,
     monkeypatch.setattr("imbal_spark._io.data_output.is_large", lambda df: True)
     job(*COPY, "--input", source, "--output", tmp_path / "out")
     group = pq.read_metadata(max((tmp_path / "out").glob("*.parquet"), key=os.path.getsize)).row_group(0)
-    assert [group.column(place).has_dictionary_page for place in (1, 2)] == [False, True]
+    assert [group.column(position).has_dictionary_page for position in (1, 2)] == [False, True]
 
 
 HIVE_SESSION = """

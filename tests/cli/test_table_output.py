@@ -4,9 +4,10 @@ import pytest
 from pyspark.sql import functions as F
 
 from imbal_spark._io.data_output import DataOutputSettings
-from imbal_spark._io.partitioning import Partitioning
-from imbal_spark._io.table_output import TableOutput
-from imbal_spark._io.tables import Description, Tables
+from imbal_spark._io.storage.tables import TableDescription, Tables
+from imbal_spark._io.writing.partitioning import Partitioning
+from imbal_spark._io.writing.table_output import TableOutput
+from imbal_spark._io.writing.table_writer import TableWriter
 from imbal_spark.errors import StorageError
 from tests.support import bag, tally
 
@@ -80,14 +81,16 @@ def test_an_error_in_the_block_leaves_the_catalog_as_it_was(spark, schema):
 @pytest.mark.parametrize("failing_writes", [{2}, {3}, {3, 4}], ids=["backup", "final copy", "putting back too"])
 def test_a_failed_swap_loses_neither_table(spark, schema, monkeypatch, failing_writes):
     save(rows(spark, 4), f"{schema}.sales")
-    write = TableOutput.write
+    write = TableWriter.write
     writes = []
 
     def faulty(self, df, *rest):
         writes.append(df)
-        write(self, df.where("raise_error('full') IS NULL") if len(writes) in failing_writes else df, *rest)
+        if len(writes) in failing_writes:
+            df = df.where("raise_error('full') IS NULL")
+        write(self, df, *rest)
 
-    monkeypatch.setattr(TableOutput, "write", faulty)
+    monkeypatch.setattr(TableWriter, "write", faulty)
     with pytest.raises(StorageError, match="full") as caught:
         save(rows(spark, 6), f"{schema}.sales")
     (staged,) = (name for name in tables_in(spark, schema) if "unfinished" in name)
@@ -130,7 +133,7 @@ def test_a_catalog_with_transactions_gets_one_write_after_the_block(spark, schem
     """Derby stands in for such a catalog: the statements run, but are not atomic there."""
     save(rows(spark, 4), f"{schema}.sales")
     monkeypatch.setattr(TableOutput, route, lambda self, provider: True)
-    monkeypatch.delattr(TableOutput, "_swap")
+    monkeypatch.delattr("imbal_spark._io.writing.table_output.swap_table")
     seen = []
     save(rows(spark, 6), f"{schema}.sales", lambda _: seen.append(spark.table(f"{schema}.sales").count()))
     assert seen == [4]
@@ -138,18 +141,18 @@ def test_a_catalog_with_transactions_gets_one_write_after_the_block(spark, schem
 
 
 def test_the_partitioning_of_a_plug_ins_table_is_read_from_its_description():
-    columns = Description({"# Partition Information": [("`sales region`", "string"), ("year", "int")]})
+    columns = TableDescription({"# Partition Information": [("`sales region`", "string"), ("year", "int")]})
     assert Partitioning.of(columns) == Partitioning(columns=("sales region", "year"))
-    transforms = Description({"# Partitioning": [("Part 0", "days(paid_at)"), ("Part 1", "bucket(4, id)")]})
+    transforms = TableDescription({"# Partitioning": [("Part 0", "days(paid_at)"), ("Part 1", "bucket(4, id)")]})
     assert Partitioning.of(transforms) == Partitioning(transforms=("days(paid_at)", "bucket(4, id)"))
 
 
 @only_own_catalog
 @pytest.mark.filterwarnings("ignore:Deprecated in 4.0.0")
 def test_partition_transforms_reach_the_catalog(spark, schema):
-    output = TableOutput(spark, "table:store.sales", False, "parquet", {})
-    output.write(rows(spark, 4), output.path, Partitioning(transforms=("region", "bucket(4, id)")))
+    writer = TableWriter(Tables(spark), "parquet", options={})
+    writer.write(rows(spark, 4), "table:store.sales", Partitioning(transforms=("region", "bucket(4, id)")))
     expected = Partitioning(columns=("region",), buckets=4, bucket_columns=("id",))
-    assert Partitioning.of(Tables(spark).describe(output.path)) == expected
+    assert Partitioning.of(Tables(spark).describe("table:store.sales")) == expected
     with pytest.raises(StorageError, match=r"truncate\(2, region\)"):
-        output.write(rows(spark, 4), "table:store.other", Partitioning(transforms=("truncate(2, region)",)))
+        writer.write(rows(spark, 4), "table:store.other", Partitioning(transforms=("truncate(2, region)",)))

@@ -8,9 +8,16 @@ import re
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-_FORMULA = r"\x27*[-=+@\t\r]"
+_APOSTROPHE = r"\x27"
+"""Written by its code, so that a pattern can stand between apostrophes in SQL."""
+
+_FORMULA = rf"{_APOSTROPHE}*[-=+@\t\r]"
+"""Matches the start of `=A1`, `+49 30` and `''@x`."""
+
 _BEFORE_FORMULA = rf"^(?={_FORMULA})"
-ESCAPE = rf"^\x27(?={_FORMULA})"
+
+ESCAPING_APOSTROPHE = rf"^{_APOSTROPHE}(?={_FORMULA})"
+"""Matches the first character of `'=A1`, but not that of `'tis`."""
 
 
 def escape_name(name: str) -> str:
@@ -18,7 +25,7 @@ def escape_name(name: str) -> str:
 
 
 def unescape_name(name: str) -> str:
-    return re.sub(ESCAPE, "", name)
+    return re.sub(ESCAPING_APOSTROPHE, "", name)
 
 
 def escape_cell(text: Column) -> Column:

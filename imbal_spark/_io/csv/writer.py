@@ -15,9 +15,11 @@ OPTIONS = {
     "ignoreLeadingWhiteSpace": "false",
     "ignoreTrailingWhiteSpace": "false",
 }
+"""By default Spark writes no header, escapes a quote with a backslash instead of doubling it, and trims strings."""
 
 
 def check_writable(df: DataFrame) -> None:
+    """Refuse nested and binary columns."""
     for field in df.schema.fields:
         if not isinstance(field.dataType, T.AtomicType) or isinstance(field.dataType, T.BinaryType):
             raise ParameterError(
@@ -27,11 +29,11 @@ def check_writable(df: DataFrame) -> None:
 
 
 def escape_formulas(df: DataFrame) -> DataFrame:
-    """`df` with an apostrophe before each name and each text that a spreadsheet would run. Numbers stay numbers."""
-    # By position, because a name may hold dots and back-ticks.
-    numbered = df.toDF(*(f"c{place}" for place in range(len(df.columns))))
-    columns = [
-        escape_cell(numbered[field.name]) if is_text(field.dataType) else numbered[field.name]
-        for field in numbered.schema.fields
-    ]
+    """Put an apostrophe before each name and each text that a spreadsheet would run. Numbers stay numbers."""
+    # The columns are addressed by position, because a name may hold dots and back-ticks.
+    numbered = df.toDF(*(f"c{position}" for position in range(len(df.columns))))
+    columns = []
+    for field in numbered.schema.fields:
+        column = numbered[field.name]
+        columns.append(escape_cell(column) if is_text(field.dataType) else column)
     return numbered.select(*columns).toDF(*map(escape_name, df.columns))

@@ -23,7 +23,8 @@ def read(spark, tmp_path, caplog, monkeypatch):
             csv.writer(file, delimiter=sep).writerows([columns, *zip(*columns.values(), strict=True)])
         source = InputSettings(input=str(tmp_path / "in.csv"), sep=sep, header=True, **settings)
         df, missing = source.scan(spark, roles or {})
-        found = dict(zip(df.columns, map(list, zip(*df.collect(), strict=True)), strict=True))
+        values_by_column = map(list, zip(*df.collect(), strict=True))
+        found = dict(zip(df.columns, values_by_column, strict=True))
         for name, gaps in zip(found, missing, strict=True):
             assert gaps == found[name].count(None) or (roles or {}).get(name) == "label"
         return found
@@ -53,7 +54,7 @@ def test_amounts_are_numbers_and_codes_are_not(read):
         ("123456789012345678", "0.5", "1"),
         ("1-2", "(3", "4)"),
     ]
-    found = read({f"c{place}": cells for place, cells in enumerate([*numbers, *codes])})
+    found = read({f"c{position}": cells for position, cells in enumerate([*numbers, *codes])})
     assert repr(list(found.values())) == repr([*numbers.values(), *map(list, codes)])
 
 
@@ -86,7 +87,7 @@ def test_a_column_keeps_its_own_decimal_mark(read):
 
 
 @pytest.mark.parametrize("cell", ["about 7", "$7", "7,5"])
-def test_a_slip_among_numbers_is_named_with_its_line(read, cell):
+def test_a_stray_cell_among_numbers_is_named_with_its_line(read, cell):
     columns = {"x": ["1.5", "2", "3", cell, "5.5", "6"], "y": "abcdef"}
     with pytest.raises(DataError, match=r'Line 5 of .*in.csv has ".*7.*" in "x".*--column-types "x:number"'):
         read(columns)
@@ -106,10 +107,10 @@ def test_column_types_settle_a_column_and_win_over_roles(read, caplog):
 
 
 def test_column_types_are_pairs():
-    kind = CsvSettings.__dataclass_fields__["column_types"].metadata["type"]
-    assert kind.read("column_types", "zip: text,a:b:number") == {"zip": "text", "a:b": "number"}
+    param_type = CsvSettings.__dataclass_fields__["column_types"].metadata["type"]
+    assert param_type.read("column_types", "zip: text,a:b:number") == {"zip": "text", "a:b": "number"}
     with pytest.raises(ParameterError, match="zip:text,price:number"):
-        kind.read("column_types", "zip")
+        param_type.read("column_types", "zip")
 
 
 def test_under_a_role_each_cell_is_read_by_itself(read, caplog):
@@ -118,7 +119,7 @@ def test_under_a_role_each_cell_is_read_by_itself(read, caplog):
     roles = {"n": "number", "t": "text", "empty": "number", "flags": "text", "other": "any"}
     found = read(columns, roles)
     assert found == columns | {"n": [1200.5, 7, 7, 2.5, None, None, None, 1000, 1], "empty": [None] * 9}
-    assert [each.message for each in caplog.records if each.levelname == "WARNING"] == [
+    assert [record.message for record in caplog.records if record.levelname == "WARNING"] == [
         '"n" has 2 cells with no number, such as "unknown", read as missing'
     ]
 
@@ -157,7 +158,8 @@ def test_na_is_a_class_beside_codes_and_a_question_beside_names(read):
 )
 def test_totals_are_dropped_and_a_firm_called_total_is_not(read, caplog, last_rows, kept):
     rows = [(f"firm {n}", str(n), str(int(n % 5 == 0))) for n in range(20)] + last_rows
-    found = read(dict(zip(("firm", "amount", "label"), zip(*rows, strict=True), strict=True)), {"label": "label"})
+    firms, amounts, labels = zip(*rows, strict=True)
+    found = read({"firm": firms, "amount": amounts, "label": labels}, {"label": "label"})
     assert found["amount"] == [*range(20), 12][:kept]
     assert ("Line 22 " in caplog.text) == (kept == 20)
 
@@ -185,7 +187,7 @@ def test_settings_keep_totals_and_apostrophes(read):
 
 def test_escaped_formulas_are_read_back_and_other_apostrophes_stay(spark, tmp_path):
     texts = ["=1+1", "+49 30", "-a", "@x", "\tx", "\rx", "\t", "'=1", "''-2", "'tis", "'", "a=b", '=A1&"x,y"', "'\rx"]
-    rows = [(-place, text) for place, text in enumerate(texts)]
+    rows = [(-position, text) for position, text in enumerate(texts)]
     df = spark.createDataFrame(rows, "n long, text string").toDF("-n", "'@a.`b")
     writer.escape_formulas(df).coalesce(1).write.options(**writer.OPTIONS).csv(str(tmp_path / "out"))
     with next((tmp_path / "out").glob("*.csv")).open(newline="") as file:
@@ -223,11 +225,11 @@ def test_a_name_that_a_pattern_matched_is_no_pattern(spark, tmp_path, ending, li
 def test_rows_after_the_sample_still_decide_the_types(read, monkeypatch):
     late = {"1": "2.5", "2": "NA", "3": "007", "0.5": "1,234.5", "2024-01-31": "2024-02-30", "a;b": " ", "true": "0"}
     columns = {usual: [usual] * 20 for usual in late}
-    for place, (usual, cell) in enumerate(late.items()):
-        columns[usual][10 + place] = cell
+    for position, (usual, cell) in enumerate(late.items()):
+        columns[usual][10 + position] = cell
     expected = read(columns)
-    monkeypatch.setattr("imbal_spark._io.csv.types.MANY_ROWS", 1)
-    monkeypatch.setattr("imbal_spark._io.csv.kinds._SAMPLE_ROWS", 5)
+    monkeypatch.setattr("imbal_spark._utils.limits.CSV_SAMPLING_ROWS", 1)
+    monkeypatch.setattr("imbal_spark._io.csv.values.kinds._SAMPLE_ROWS", 5)
     assert repr(read(columns)) == repr(expected)
     assert [type(cells[0]) for cells in expected.values()] == [float, int, str, float, str, str, str]
     with pytest.raises(DataError, match="Line 21 "):

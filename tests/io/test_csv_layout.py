@@ -9,40 +9,41 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from imbal_spark import DataError
-from imbal_spark._io.csv.layout import find_layout
-from imbal_spark._io.csv.reader import find_dialect
-from imbal_spark._io.csv.records import Dialect, decode_lines, join_records
+from imbal_spark._io.csv.rows.heads import find_dialect
+from imbal_spark._io.csv.rows.layout import find_layout
+from imbal_spark._io.csv.rows.records import Dialect, decode_lines, join_records
 from imbal_spark._io.csv.settings import CsvSettings
 from imbal_spark._io.input import InputSettings
 
-NAMES, ROWS = ["x", "note", "label"], [["1", 'a, b; "c"\nd', "yes"], ["2", "", "no"], ["3", "e", "no"]]
+NAMES = ["x", "note", "label"]
+ROWS = [["1", 'a, b; "c"\nd', "yes"], ["2", "", "no"], ["3", "e", "no"]]
 CLEAN = 'x,note,label\n1,"a, b; ""c""\nd",yes\n2,,no\n3,e,no\n'
 
 
-def look(text, options=None, wanted="label", **settings):
-    given = CsvSettings(**settings)
-    lines = text.encode(given.encoding).split(b"\n")
-    dialect = find_dialect(lines, "f", given, options or {})
+def layout_of(text, options=None, wanted="label", **settings):
+    csv_settings = CsvSettings(**settings)
+    lines = text.encode(csv_settings.encoding).split(b"\n")
+    dialect = find_dialect(lines, "f", csv_settings, options or {})
     head = list(join_records(decode_lines([[line] for line in lines], dialect.encoding, "f"), dialect, "f"))
-    return find_layout(head, "f", {wanted: "label"}, given)
+    return find_layout(head, "f", {wanted: "label"}, csv_settings)
 
 
 def parse(*arguments, **settings):
-    layout = look(*arguments, **settings)
-    above = {record.text for record in layout.above}
-    return list(layout.names), [row.cells[: len(layout.names)] for row in layout.rows if row.text not in above]
+    layout = layout_of(*arguments, **settings)
+    above = {record.text for record in layout.above_rows}
+    return list(layout.names), [row.cells[: len(layout.names)] for row in layout.first_rows if row.text not in above]
 
 
-def written(**dialect):
+def write_csv(**dialect):
     text = io.StringIO()
     csv.writer(text, **dialect).writerows([NAMES, *ROWS])
     return text.getvalue()
 
 
 FORMS = {
-    "semicolons": written(delimiter=";"),
-    "tabs": written(delimiter="\t"),
-    "all quoted": written(quoting=csv.QUOTE_ALL),
+    "semicolons": write_csv(delimiter=";"),
+    "tabs": write_csv(delimiter="\t"),
+    "all quoted": write_csv(quoting=csv.QUOTE_ALL),
     "BOM": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
@@ -50,8 +51,8 @@ FORMS = {
     "empty rows": "\n,,\n" + CLEAN.replace("yes\n", "yes\n\n , ,\n") + "\n\n",
     "title": "Sales, 2024; by label\n\nlabel\n" + CLEAN,
     "padded title": "Sales,,\nExported,2024-01-01,\n,,\n" + CLEAN,
-    "Excel's hint": "sep=;\n" + written(delimiter=";"),
-    "trailing separators": written(lineterminator=",\n"),
+    "Excel's hint": "sep=;\n" + write_csv(delimiter=";"),
+    "trailing separators": write_csv(lineterminator=",\n"),
     "joined files": CLEAN.replace("3,e", "\ufeffx,note,label\n3,e"),
 }
 
@@ -69,9 +70,9 @@ def test_each_form_gives_the_clean_rows(form):
         (CLEAN.partition("\n")[2], {}, {"column_names": NAMES}),
         (CLEAN, {}, {"column_names": NAMES}),
         ("a,b,c\n" + CLEAN, {}, {"skip_rows": 1}),
-        (written(delimiter="|").replace("|", "||"), {}, {"sep": "||"}),
-        (written(doublequote=False, escapechar="\\"), {"escape": "\\"}, {}),
-        (written(quotechar="'") + "# the end", {"quote": "'", "comment": "#"}, {}),
+        (write_csv(delimiter="|").replace("|", "||"), {}, {"sep": "||"}),
+        (write_csv(doublequote=False, escapechar="\\"), {"escape": "\\"}, {}),
+        (write_csv(quotechar="'") + "# the end", {"quote": "'", "comment": "#"}, {}),
     ],
 )
 def test_settings_settle_what_a_file_leaves_open(text, options, settings):
@@ -124,20 +125,25 @@ def test_either_remedy_for_stray_quotes_works_and_an_address_needs_none():
     ("header", "names"),
     [("a,a,a1", ["a0", "a1_", "a1"]), (",_c0,A,a,a3,a3_", ["_c0_", "_c0", "A2", "a3__", "a3", "a3_"])],
 )
-def test_a_made_name_never_takes_a_real_one(header, names):
+def test_a_generated_name_never_takes_a_real_one(header, names):
     assert parse(f"{header},label\n" + "1," * len(names) + "a\n")[0] == [*names, "label"]
 
 
 @pytest.mark.parametrize(
     ("second_line", "is_units"),
     [
-        *((line, True) for line in ("kg,m2,,", "[kg],,,", "kg,cm,text,0/1")),
-        *((line, False) for line in ("heavy,2,red,a", "?,,red,a", "NA,?,green,c", "12 kg,EUR 5,green,c")),
+        ("kg,m2,,", True),
+        ("[kg],,,", True),
+        ("kg,cm,text,0/1", True),
+        ("heavy,2,red,a", False),
+        ("?,,red,a", False),
+        ("NA,?,green,c", False),
+        ("12 kg,EUR 5,green,c", False),
     ],
 )
 def test_a_row_of_units_is_no_row(second_line, is_units):
-    layout = look(f"weight,area,colour,label\n{second_line}\n1.5,2,red,a\n2.5,3,blue,b\n")
-    assert layout.rows[0].line == 2 + is_units
+    layout = layout_of(f"weight,area,colour,label\n{second_line}\n1.5,2,red,a\n2.5,3,blue,b\n")
+    assert layout.first_rows[0].line == (3 if is_units else 2)
 
 
 @given(
@@ -181,12 +187,12 @@ def test_spark_gives_the_clean_rows_of_each_form(spark, tmp_path):
 @pytest.mark.parametrize(
     ("text", "settings"),
     [
-        (written(delimiter="|").replace("|", "||"), {"sep": "||"}),
-        (written(delimiter="\t"), {}),
+        (write_csv(delimiter="|").replace("|", "||"), {"sep": "||"}),
+        (write_csv(delimiter="\t"), {}),
         ('a "b,c\n' + CLEAN, {"skip_rows": 1}),
         ("3,e,no\n" + CLEAN.partition("\n")[2], {"skip_rows": 1, "column_names": NAMES}),
-        (written(doublequote=False, escapechar="\\"), {"input_options": {"escape": "\\"}}),
-        (written(quotechar="'") + "# the end", {"input_options": {"quote": "'", "comment": "#"}}),
+        (write_csv(doublequote=False, escapechar="\\"), {"input_options": {"escape": "\\"}}),
+        (write_csv(quotechar="'") + "# the end", {"input_options": {"quote": "'", "comment": "#"}}),
     ],
 )
 def test_spark_follows_the_settings(spark, tmp_path, text, settings):

@@ -1,11 +1,13 @@
+"""The side file that keeps marks for formats without column metadata."""
+
 import shutil
 
 import pytest
 from pyspark.sql import functions as F
 
-from imbal_spark._io import files
 from imbal_spark._io.data_output import DataOutputSettings
 from imbal_spark._io.marks import restore_marks
+from imbal_spark._io.storage.lookup import storage_of
 from imbal_spark.errors import StorageError
 
 MARK = {"imbal_spark.resampled": "SMOTE", "imbal_spark.pos_label": 1}
@@ -38,10 +40,10 @@ def test_marks_come_back_by_column_name_however_the_output_is_named(plain, marke
     for path in (out, f"{out}/", f"file:{out}", part, out.parent, tmp_path / "in/day*/*.csv"):
         assert restored(plain, path) == MARK | {"comment": "mine"}, path
 
-    own = shutil.copy(part, out / "mine.csv")
-    assert restored(plain, own) == restored(plain, tmp_path / "in/day=1") == {"comment": "mine"}
+    users_copy = shutil.copy(part, out / "mine.csv")
+    assert restored(plain, users_copy) == restored(plain, tmp_path / "in/day=1") == {"comment": "mine"}
     part.unlink()
-    assert restored(plain, own) == MARK | {"comment": "mine"}
+    assert restored(plain, users_copy) == MARK | {"comment": "mine"}
 
     (out / "_imbal_marks").write_text("[")
     with pytest.raises(StorageError, match="damaged"):
@@ -50,10 +52,15 @@ def test_marks_come_back_by_column_name_however_the_output_is_named(plain, marke
 
 def test_many_paths_cost_a_few_listings_and_take_no_marks_from_their_neighbours(plain, marked, tmp_path, monkeypatch):
     save(marked, tmp_path / "day500", output_format="json")
-    kind = type(files.places_of(plain.sparkSession, str(tmp_path)))
-    read_texts = kind.read_texts
+    storage_class = type(storage_of(plain.sparkSession, str(tmp_path)))
+    read_texts = storage_class.read_texts
     patterns = []
-    monkeypatch.setattr(kind, "read_texts", lambda self, each: patterns.append(each) or read_texts(self, each))
+
+    def recording_read_texts(self, pattern):
+        patterns.append(pattern)
+        return read_texts(self, pattern)
+
+    monkeypatch.setattr(storage_class, "read_texts", recording_read_texts)
     parts = [tmp_path / f"day{day}/part-0.json" for day in range(1000)]
     assert restored(plain, *parts) == MARK | {"comment": "mine"}
     assert len(patterns) < 10
