@@ -26,10 +26,12 @@ if TYPE_CHECKING:
     from imbal_spark.metrics.predictions import ClassificationReport, classification_report
     from imbal_spark.metrics.prior import correct_prior, prior_threshold
     from imbal_spark.ml.pipeline import make_pipeline
+    from imbal_spark.models.balance_cascade import BalanceCascadeClassifier
     from imbal_spark.models.easy_ensemble import EasyEnsembleClassifier
     from imbal_spark.models.model import Model, load_model
     from imbal_spark.models.resampled import ResampledClassifier
-    from imbal_spark.models.sequential import BalanceCascadeClassifier, RUSBoostClassifier, SelfPacedEnsembleClassifier
+    from imbal_spark.models.rusboost import RUSBoostClassifier
+    from imbal_spark.models.self_paced import SelfPacedEnsembleClassifier
     from imbal_spark.report.comparison import ComparisonReport
     from imbal_spark.report.page import Report
     from imbal_spark.samplers.class_weighter import ClassWeighter
@@ -58,9 +60,9 @@ _MODULES = {
     "Model": "models.model",
     "load_model": "models.model",
     "EasyEnsembleClassifier": "models.easy_ensemble",
-    "BalanceCascadeClassifier": "models.sequential",
-    "SelfPacedEnsembleClassifier": "models.sequential",
-    "RUSBoostClassifier": "models.sequential",
+    "BalanceCascadeClassifier": "models.balance_cascade",
+    "SelfPacedEnsembleClassifier": "models.self_paced",
+    "RUSBoostClassifier": "models.rusboost",
     "ResampledClassifier": "models.resampled",
     "ClassWeighter": "samplers.class_weighter",
     "scratch": "_spark.pinning.scratch_folders",

@@ -1,5 +1,9 @@
 """Robust bounds for the inputs of a member that extrapolates, such as a linear model.
 
+One sentinel, such as -99999, would otherwise decide a linear model's coefficients. A column's *core* is those of its
+distinct values that are nearest to its median, and values far outside the core are clipped. Distinct values are used so
+that a sentinel counts once however often it stands, and so does the 0 of a sparse column.
+
 Array code: no Spark.
 """
 
@@ -7,15 +11,19 @@ import numpy as np
 
 from imbal_spark._utils.arrays import Floats
 
-# The share of a column's distinct values, nearest to its median, that counts as its core. Distinct values are used
-# so that a sentinel such as -99999 is one value however often it stands, and so is the 0 of a sparse column.
 _CORE_SHARE = 0.75
-# How many widths of the core a value may lie outside it. For a normal distribution the bounds are 20 standard
-# deviations from the mean, so real values are rarely touched.
+"""The share of the distinct values that makes the core. The other quarter may be outliers without widening it."""
+
 _CORE_WIDTHS = 8
-# In a column of few values, several sentinels can make up the core. It is then this many times as wide as the range
-# of the middle nine tenths of the rows, which takes its place.
+"""How far outside the core the bounds lie. For a normal distribution that is about 20 standard deviations from the
+mean, so real values are rarely touched."""
+
+_MIDDLE_QUANTILES = (0.05, 0.95)
+"""The range of the middle nine tenths of the rows, against which the core is checked."""
+
 _IMPLAUSIBLE_RATIO = 1000
+"""In a column of few values, several sentinels can make up the core. If it is this many times as wide as the range of
+the middle rows, that range takes its place."""
 
 
 def robust_bounds(x: Floats) -> Floats:
@@ -26,10 +34,13 @@ def robust_bounds(x: Floats) -> Floats:
 def _column_bounds(column: Floats) -> tuple[float, float]:
     values = column[~np.isnan(column)]
     distinct = np.unique(values)
-    nearest_first = distinct[np.argsort(np.abs(distinct - np.median(values)), kind="stable")]
-    core = nearest_first[: max(2, int(_CORE_SHARE * len(distinct)))]
-    middle = np.quantile(values, [0.05, 0.95])
+    distances = np.abs(distinct - np.median(values))
+    nearest_first = distinct[np.argsort(distances, kind="stable")]
+    core_size = max(2, int(_CORE_SHARE * len(distinct)))  # One value alone would have no width.
+    core = nearest_first[:core_size]
+
+    middle = np.quantile(values, _MIDDLE_QUANTILES)
     if 0 < _IMPLAUSIBLE_RATIO * np.ptp(middle) < np.ptp(core):
         core = middle
-    margin = _CORE_WIDTHS * np.ptp(core)
-    return core.min() - margin, core.max() + margin
+    allowance = _CORE_WIDTHS * np.ptp(core)
+    return core.min() - allowance, core.max() + allowance

@@ -1,4 +1,8 @@
-"""From a fitted scikit-learn classifier to plain arrays, checked against the classifier itself."""
+"""From a fitted scikit-learn classifier to plain arrays.
+
+Arrays score quickly, load without running code, and do not depend on the release of scikit-learn. Reading them needs
+some of its private attributes, so every export is checked against the classifier itself.
+"""
 
 import pickle
 from dataclasses import replace
@@ -10,103 +14,149 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from imbal_spark._learning.ensemble import Member, Preparation, gives_probability, output_of
+from imbal_spark._learning.ensemble import Member, Preprocessing, estimator_output, outputs_probability
 from imbal_spark._learning.trees import NODE
 from imbal_spark._utils.arrays import Floats
 
-_CHECKED_ROWS = 200
+_PROBE_ROWS = 200
+"""Training rows on which an export is checked. A misread layout shows in most rows, and these cost little to score."""
+
+_PROBE_MISSING_SHARE = 0.1
+"""The probe rows are scored again with this share of their values missing, which tests the routes of NaN."""
+
+_TOLERANCE = 1e-7
+"""Allows for sums that are taken in another order, but not for a row that ends in another leaf."""
 
 
-def to_member(estimator: Any, x: Floats, prepare: Preparation) -> Member:
-    """`estimator`, which was fitted on `prepare(x)`, as arrays; or pickled if arrays do not match it."""
-    probe = x[:: len(x) // _CHECKED_ROWS + 1]
-    gaps = np.random.default_rng(0).random(probe.shape) < 0.1
-    probe = np.vstack([probe, np.where(gaps, np.nan, probe)])
-    expected = output_of(estimator, prepare(probe))
+def to_member(estimator: Any, x: Floats, preprocessing: Preprocessing) -> Member:
+    """Turn `estimator`, which was fitted on the preprocessed `x`, into arrays. Pickle it if arrays do not match it."""
+    probe = _probe_rows(x)
+    expected = estimator_output(estimator, preprocessing.apply(probe))
     try:
-        member = _export(estimator, prepare)
+        member = _export(estimator, preprocessing)
     except (AttributeError, KeyError, ValueError):
-        member = None  # another release of scikit-learn may keep its trees elsewhere
+        member = None  # It is of another kind, or this release of scikit-learn keeps its trees elsewhere.
     if member is not None:
-        ours = member.output()(probe)
+        actual = member.output_function()(probe)
         if isinstance(estimator, ensemble.GradientBoostingClassifier):
-            start = float(expected[0] - ours[0])
-            member, ours = replace(member, bias=start), ours + start
-        if np.allclose(ours, expected, rtol=1e-7, atol=1e-7):
+            # No attribute holds its initial prediction, so that is read from the difference.
+            member = replace(member, bias=float(expected[0] - actual[0]))
+            actual = actual + member.bias
+        if np.allclose(actual, expected, rtol=_TOLERANCE, atol=_TOLERANCE):
             return member
-    return Member(gives_probability(estimator), prepare=prepare, pickled=pickle.dumps(estimator))
+    return Member(outputs_probability(estimator), preprocessing=preprocessing, pickled=pickle.dumps(estimator))
 
 
-def _export(estimator: Any, prepare: Preparation) -> Member | None:
-    # Trees need no bounds: all their thresholds lie within them.
-    fill = prepare.fill
+def _probe_rows(x: Floats) -> Floats:
+    rows = x[:: len(x) // _PROBE_ROWS + 1]
+    is_missing = np.random.default_rng(0).random(rows.shape) < _PROBE_MISSING_SHARE
+    return np.vstack([rows, np.where(is_missing, np.nan, rows)])
+
+
+def _export(estimator: Any, preprocessing: Preprocessing) -> Member | None:
+    # Trees need no preprocessing. Their thresholds lie within the bounds, and NaN is routed where its fill would go.
+    fill = preprocessing.fill
     if isinstance(estimator, ensemble.HistGradientBoostingClassifier):
-        trees = [_histogram_tree(predictor.nodes) for (predictor,) in estimator._predictors]
-        return Member(False, float(np.ravel(estimator._baseline_prediction)[0]), trees)
+        return _export_histogram_boosting(estimator)
     if isinstance(estimator, ensemble.GradientBoostingClassifier):
-        rate, stages = estimator.learning_rate, estimator.estimators_[:, 0]
-        return Member(False, trees=[_tree(stage, rate * stage.tree_.value[:, 0, 0], fill) for stage in stages])
+        return _export_gradient_boosting(estimator, fill)
     if isinstance(estimator, ensemble.AdaBoostClassifier):
-        return Member(False, trees=_adaboost_trees(estimator, fill))
+        return _export_adaboost(estimator, fill)
     if isinstance(estimator, DecisionTreeClassifier | ensemble.RandomForestClassifier | ensemble.ExtraTreesClassifier):
-        forest = getattr(estimator, "estimators_", [estimator])
-        return Member(True, trees=[_tree(tree, _probability(tree) / len(forest), fill) for tree in forest])
-    return _linear(estimator, prepare)
+        return _export_forest(estimator, fill)
+    return _export_linear(estimator, preprocessing)
 
 
-def _linear(estimator: Any, prepare: Preparation) -> Member | None:
-    """A linear model, alone or after a StandardScaler."""
-    *scalers, model = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else [estimator]
-    if gives_probability(model) or not all(isinstance(scaler, StandardScaler) for scaler in scalers):
-        return None
-    coefficients, bias = np.ravel(model.coef_).astype(float), float(np.ravel(model.intercept_)[0])
-    for scaler in reversed(scalers):
-        coefficients = coefficients / (scaler.scale_ if scaler.with_std else 1)
-        bias -= float(coefficients @ scaler.mean_) if scaler.with_mean else 0
-    return Member(False, bias, coefficients=coefficients, prepare=prepare)
+def _export_histogram_boosting(estimator: Any) -> Member:
+    trees = [_histogram_tree_nodes(predictor.nodes) for (predictor,) in estimator._predictors]
+    return Member(is_probability=False, bias=float(np.ravel(estimator._baseline_prediction)[0]), trees=trees)
 
 
-def _adaboost_trees(estimator: Any, fill: Floats) -> list[np.ndarray]:
-    trees, total = [], estimator.estimator_weights_.sum()
+def _export_gradient_boosting(estimator: Any, fill: Floats) -> Member:
+    trees = [
+        _tree_nodes(stage, estimator.learning_rate * stage.tree_.value[:, 0, 0], fill)
+        for stage in estimator.estimators_[:, 0]
+    ]
+    return Member(is_probability=False, trees=trees)
+
+
+def _export_adaboost(estimator: Any, fill: Floats) -> Member:
+    total_weight = estimator.estimator_weights_.sum()
+    epsilon = np.finfo(float).eps
+    trees = []
+    # If boosting stopped early, there are fewer trees than weights.
     for tree, weight in zip(estimator.estimators_, estimator.estimator_weights_, strict=False):
-        p, tiny = _probability(tree), np.finfo(float).eps
+        probability = _node_probabilities(tree)
         if getattr(estimator, "algorithm", None) == "SAMME.R":
-            value = np.log(np.maximum(p, tiny) / np.maximum(1 - p, tiny))
+            values = np.log(np.maximum(probability, epsilon) / np.maximum(1 - probability, epsilon))
         else:
-            value = np.where(p > 0.5, 2.0, -2.0) * weight
-        trees.append(_tree(tree, value / total, fill))
-    return trees
+            # A vote counts for one class and against the other, so it moves their difference by twice its weight.
+            values = np.where(probability > 0.5, 2.0, -2.0) * weight
+        trees.append(_tree_nodes(tree, values / total_weight, fill))
+    return Member(is_probability=False, trees=trees)
 
 
-def _probability(tree: Any) -> Floats:
-    counts = tree.tree_.value[:, 0]
-    return counts[:, 1] / counts.sum(axis=1)
+def _export_forest(estimator: Any, fill: Floats) -> Member:
+    """A single tree is a forest of one."""
+    forest = getattr(estimator, "estimators_", [estimator])
+    trees = [_tree_nodes(tree, _node_probabilities(tree) / len(forest), fill) for tree in forest]
+    return Member(is_probability=True, trees=trees)
 
 
-def _tree(estimator: Any, values: Floats, fill: Floats) -> np.ndarray:
+def _export_linear(estimator: Any, preprocessing: Preprocessing) -> Member | None:
+    """A linear model, alone or after a StandardScaler, whose scaling is folded into the coefficients."""
+    steps = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else [estimator]
+    *scalers, model = steps
+    if outputs_probability(model) or not all(isinstance(scaler, StandardScaler) for scaler in scalers):
+        return None
+    coefficients = np.ravel(model.coef_).astype(float)
+    bias = float(np.ravel(model.intercept_)[0])
+    for scaler in reversed(scalers):
+        if scaler.with_std:
+            coefficients = coefficients / scaler.scale_
+        if scaler.with_mean:
+            bias -= float(coefficients @ scaler.mean_)
+    return Member(is_probability=False, bias=bias, coefficients=coefficients, preprocessing=preprocessing)
+
+
+def _node_probabilities(estimator: Any) -> Floats:
+    class_weights = estimator.tree_.value[:, 0]
+    return class_weights[:, 1] / class_weights.sum(axis=1)
+
+
+def _tree_nodes(estimator: Any, values: Floats, fill: Floats) -> np.ndarray:
     tree = estimator.tree_
     nodes = np.zeros(tree.node_count, NODE)
-    nodes["feature"], nodes["left"], nodes["right"] = (
-        np.maximum(tree.feature, -1),
-        tree.children_left,
-        tree.children_right,
-    )
-    # These trees round a value to float32 first. The threshold moves to the last double that still goes left.
-    below = tree.threshold.astype(np.float32)
-    below = np.where(below > tree.threshold, np.nextafter(below, np.float32(-np.inf)), below)
-    middle = (below.astype(float) + np.nextafter(below, np.float32(np.inf))) / 2
-    nodes["threshold"] = np.where(middle.astype(np.float32) > below, np.nextafter(middle, -np.inf), middle)
-    nodes["missing_left"] = fill[nodes["feature"]] <= nodes["threshold"] if fill.size else tree.missing_go_to_left
+    nodes["feature"] = np.maximum(tree.feature, -1)
+    nodes["left"] = tree.children_left
+    nodes["right"] = tree.children_right
+    nodes["threshold"] = _thresholds_for_doubles(tree.threshold)
     nodes["value"] = values
+    if fill.size:
+        nodes["missing_left"] = fill[nodes["feature"]] <= nodes["threshold"]
+    else:
+        nodes["missing_left"] = tree.missing_go_to_left
     return nodes
 
 
-def _histogram_tree(source: np.ndarray) -> np.ndarray:
-    nodes = np.zeros(len(source), NODE)
-    nodes["feature"] = np.where(source["is_leaf"], -1, source["feature_idx"])
-    names = {"left": "left", "right": "right", "missing_left": "missing_go_to_left", "threshold": "num_threshold"}
-    for ours, theirs in (names | {"value": "value"}).items():
-        nodes[ours] = source[theirs]
+def _thresholds_for_doubles(thresholds: Floats) -> Floats:
+    """The last double that still goes left, in a tree that rounds each value to float32 before it compares."""
+    nearest = thresholds.astype(np.float32)
+    last_left = np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+    first_right = np.nextafter(last_left, np.float32(np.inf))
+    midpoint = (last_left.astype(float) + first_right) / 2
+    midpoint_goes_right = midpoint.astype(np.float32) > last_left
+    return np.where(midpoint_goes_right, np.nextafter(midpoint, -np.inf), midpoint)
+
+
+def _histogram_tree_nodes(source: np.ndarray) -> np.ndarray:
     if source["is_categorical"].any():
         raise ValueError("a split on a set of categories has no threshold")
+    nodes = np.zeros(len(source), NODE)
+    nodes["feature"] = np.where(source["is_leaf"], -1, source["feature_idx"])
+    nodes["left"] = source["left"]
+    nodes["right"] = source["right"]
+    nodes["missing_left"] = source["missing_go_to_left"]
+    nodes["threshold"] = source["num_threshold"]
+    nodes["value"] = source["value"]
     return nodes

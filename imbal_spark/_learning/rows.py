@@ -1,64 +1,112 @@
-"""Training rows in blocks, for methods that look at all rows between one member and the next.
+"""Training rows as arrays, and sums and random draws over a pool of such blocks.
 
-Nothing here depends on how the rows are divided among blocks: draws go by key, and sums are taken in integers.
+No result depends on how the rows are divided among blocks: draws go by key, and sums are taken in integers.
 
 Array code: no Spark.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from imbal_spark._spark.pool import Pool
 from imbal_spark._utils.arrays import Bools, Floats, Ints, expand_runs, keyed_uniform
 
-_UNITS = 2.0**36
+_FIXED_POINT_SCALE = 2.0**36
+"""Values from 0 to 1 are summed as multiples of 2**-36. A long then holds the sum of a block of 2**27 rows."""
+
+_SPARE_DEVIATIONS = 7
+"""A draw first picks rows independently, this many standard deviations more than it wants, so as not to fall short."""
+
+_SPARE_ROWS = 20
+"""It picks these too, because the normal approximation fails for a draw of few rows."""
 
 
 @dataclass(frozen=True)
 class RowBlock:
+    """Training rows. Every field has an entry for each row."""
+
     keys: Ints
+    """Hashes that do not depend on partitioning. Every random choice about a row derives from its key."""
     x: Floats
     positive: Bools
+    is_majority: Bools
     weight: Floats
     fold: Ints
     score: Floats
-    newest: Floats
-    """`score` and `newest` are a method's own state for each row."""
-
-    def __getitem__(self, chosen: np.ndarray) -> "RowBlock":
-        return RowBlock(*(values[chosen] for values in vars(self).values()))
+    """What a sequential method has summed up for the row over its rounds. It starts at 0."""
+    is_misclassified: Bools
+    """For boosting: whether the newest member is wrong on the row."""
 
     @classmethod
-    def join(cls, blocks: Sequence["RowBlock"]) -> "RowBlock":
-        return cls(*map(np.concatenate, zip(*(vars(block).values() for block in blocks), strict=True)))
+    def of(
+        cls, *, keys: Ints, x: Floats, positive: Bools, weight: Floats, fold: Ints, minority_is_positive: bool
+    ) -> "RowBlock":
+        """Rows that no member has scored yet."""
+        return cls(
+            keys=keys,
+            x=x,
+            positive=positive,
+            is_majority=positive != minority_is_positive,
+            weight=weight,
+            fold=fold,
+            score=np.zeros(len(keys)),
+            is_misclassified=np.zeros(len(keys), bool),
+        )
 
-    def random(self, stream: int) -> Floats:
+    @classmethod
+    def concatenate(cls, blocks: Sequence["RowBlock"]) -> "RowBlock":
+        return cls(**{name: np.concatenate([getattr(block, name) for block in blocks]) for name in vars(blocks[0])})
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, chosen: np.ndarray) -> "RowBlock":
+        return RowBlock(**{name: values[chosen] for name, values in vars(self).items()})
+
+    def uniform(self, stream: int) -> Floats:
+        """A random number from 0 to 1 for each row. Different streams are independent."""
         return keyed_uniform(self.keys, np.zeros(1, np.int64), stream)
 
 
-def totals(
-    pool: Pool[RowBlock], strata: int, measure: Callable[[RowBlock], tuple[Ints, Floats]]
-) -> tuple[Ints, Floats]:
-    """The rows of each stratum, and the sum of a value from 0 to 1. `measure` gives each row's stratum and value."""
-
-    def look(rows: RowBlock) -> Ints:
-        stratum, value = measure(rows)
-        sums = np.zeros(strata, np.int64)
-        np.add.at(sums, stratum, np.rint(value * _UNITS).astype(np.int64))
-        return np.array([np.bincount(stratum, minlength=strata), sums])
-
-    counts, sums = np.sum(pool.gather(look), axis=0, dtype=object)
-    return counts.astype(np.int64), sums.astype(float) / _UNITS
+StratumOf = Callable[[RowBlock], Ints]
+"""A function that gives each row the number of its stratum, from 0."""
 
 
-def draw(
-    pool: Pool[RowBlock], stratum_of: Callable[[RowBlock], Ints], sizes: Ints, wanted: Ints, stream: int
-) -> RowBlock:
-    """`wanted` random rows of each stratum, whose `sizes` are known. Only a few more than those leave their blocks."""
-    share = (wanted + 7 * np.sqrt(wanted) + 20) / np.maximum(sizes, 1)
-    rows = RowBlock.join(pool.gather(lambda block: block[block.random(stream) < share[stratum_of(block)]]))
-    strata = stratum_of(rows)
-    stratum, place = expand_runs(np.bincount(strata))
-    return rows[np.lexsort((rows.keys, rows.random(stream), strata))[place < wanted[stratum]]]
+class StratumTotals(NamedTuple):
+    sizes: Ints
+    sums: Floats
+
+
+def sum_by_stratum(
+    pool: Pool[RowBlock], n_strata: int, stratum_of: StratumOf, value_of: Callable[[RowBlock], Floats]
+) -> StratumTotals:
+    """Count the rows of each stratum, and sum a value from 0 to 1 over them. One pass over the pool."""
+
+    def block_totals(rows: RowBlock) -> Ints:
+        strata = stratum_of(rows)
+        sums = np.zeros(n_strata, np.int64)
+        np.add.at(sums, strata, np.rint(value_of(rows) * _FIXED_POINT_SCALE).astype(np.int64))
+        return np.array([np.bincount(strata, minlength=n_strata), sums])
+
+    sizes, sums = np.sum(pool.gather(block_totals), axis=0, dtype=object)  # Python's integers cannot overflow.
+    return StratumTotals(sizes.astype(np.int64), sums.astype(float) / _FIXED_POINT_SCALE)
+
+
+def draw_by_stratum(pool: Pool[RowBlock], stratum_of: StratumOf, sizes: Ints, wanted: Ints, stream: int) -> RowBlock:
+    """Draw `wanted` random rows of each stratum, whose `sizes` are known. One pass over the pool.
+
+    The rows with the lowest random numbers are drawn. Only a few more than those leave their blocks.
+    """
+    candidate_share = (wanted + _SPARE_DEVIATIONS * np.sqrt(wanted) + _SPARE_ROWS) / np.maximum(sizes, 1)
+
+    def pick_candidates(rows: RowBlock) -> RowBlock:
+        return rows[rows.uniform(stream) < candidate_share[stratum_of(rows)]]
+
+    candidates = RowBlock.concatenate(pool.gather(pick_candidates))
+    strata = stratum_of(candidates)
+    order = np.lexsort((candidates.keys, candidates.uniform(stream), strata))
+    sorted_strata, rank_in_stratum = expand_runs(np.bincount(strata))
+    return candidates[order[rank_in_stratum < wanted[sorted_strata]]]

@@ -1,10 +1,9 @@
-"""The rows that a classifier trains on: checked, counted, and dealt into folds for calibration."""
+"""The rows that a classifier trains on, divided into folds, and the runs that are trained on those folds."""
 
-import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -12,44 +11,67 @@ from pyspark.sql import functions as F
 from imbal_spark._features.encoder import BoundEncoder, FeatureEncoder
 from imbal_spark._labels.classes import Counts
 from imbal_spark._labels.column import label_literal, label_sql
-from imbal_spark._labels.weights import real_weight, weight_value
-from imbal_spark._learning.calibration import coarse, fit_sigmoid
-from imbal_spark._learning.ensemble import Ensemble
 from imbal_spark._learning.rows import RowBlock
 from imbal_spark._learning.training_counts import TrainingCounts
 from imbal_spark._selection.selection import KEY
-from imbal_spark._spark.broadcast import broadcast_to_udf
-from imbal_spark._spark.frames import project, repartition_if_small, to_pandas
 from imbal_spark._spark.table import INTERNAL, Field, Table
-from imbal_spark._spark.udfs import wrap_udf
 from imbal_spark._utils import limits
 from imbal_spark._utils.params import Label
 
-log = logging.getLogger(__name__)
-
 FOLD = f"{INTERNAL}fold"
-EVERY_FOLD = -1
-"""A run leaves one fold out, or with this number none."""
+
+FULL_RUN = -1
+"""The run that holds no fold out. No fold has this number."""
 
 _MANY = 5000
-_HELD_OUT = 2000
+"""With this many minority rows the model can spare a fold, which saves training a run for every fold."""
+
+_HELD_OUT_MINORITY_ROWS = 2000
+"""The minority rows that such a fold aims at: plenty for the two parameters of a sigmoid."""
+
+_SINGLE_RUN_FOLDS = (5, 50)
+"""The fewest and the most folds of a single run, whose model so gives up between a fifth and a fiftieth of the rows."""
+
+_FEW_MINORITY_ROWS = 1000
+"""With fewer, a run that lacks a third of the rows may be much worse than the model that it stands for."""
+
+_FOLDS_FOR_FEW_ROWS = 5
+"""Each run then keeps four fifths of the rows, at the price of six runs in all."""
+
+_FOLDS_FOR_MORE_ROWS = 3
+"""Otherwise four runs in all are enough."""
+
+_VALUES_BESIDE_FEATURES = 4
+"""An allowance for the key, label, weight and fold that each row brings to a task."""
 
 
-def plan_runs(minority: int, most_folds: int) -> tuple[int, list[int]]:
-    """The number of folds, and the runs: the first gives the model, and each scores the fold that it leaves out.
+class FoldPlan(NamedTuple):
+    n_folds: int
+    runs: list[int]
+    """The first run gives the model."""
 
-    With many minority rows one run does both. With few, none can be spared, so every fold gets a run of its own.
+
+def plan_runs(minority_rows: int, max_folds: int) -> FoldPlan:
+    """Choose the folds and the runs.
+
+    With many minority rows, one run gives the model and calibrates it on its held-out fold. With few, none can be
+    spared: the model is trained on all rows, and every fold gets a run of its own for calibration.
     """
-    if minority >= _MANY:
-        return min(most_folds, max(5, min(50, minority // _HELD_OUT))), [0]
-    folds = min(most_folds, 5 if minority < 1000 else 3)
-    return folds, [EVERY_FOLD, *range(folds)]
+    if minority_rows >= _MANY:
+        fewest, most = _SINGLE_RUN_FOLDS
+        n_folds = max(fewest, min(most, minority_rows // _HELD_OUT_MINORITY_ROWS))
+        return FoldPlan(min(max_folds, n_folds), [0])
+    n_folds = _FOLDS_FOR_FEW_ROWS if minority_rows < _FEW_MINORITY_ROWS else _FOLDS_FOR_MORE_ROWS
+    n_folds = min(max_folds, n_folds)
+    return FoldPlan(n_folds, [FULL_RUN, *range(n_folds)])
 
 
 @dataclass(frozen=True)
 class TrainingSet:
+    """Checked and counted rows of two classes, in folds."""
+
     df: DataFrame
-    """The labelled rows under the user's names, with `FOLD`."""
+    """The usable rows under the user's names, with `FOLD`."""
     label: Field
     weight: Field | None
     training_counts: TrainingCounts
@@ -57,87 +79,63 @@ class TrainingSet:
     encoder: FeatureEncoder
     folds: int
     runs: Sequence[int]
+    """The fold that each run holds out, or `FULL_RUN`. The first run gives the model."""
     set_aside: int = 0
-    """Folds that are not in `df`."""
+    """How many of the folds are not in `df`, such as the test fold of a cross-validation."""
 
     @property
     def counts(self) -> Counts:
         return self.training_counts.counts
 
     @property
+    def n_rows(self) -> int:
+        return sum(self.counts.values())
+
+    @property
     def neg_label(self) -> Label:
         return next(label for label in self.counts if label != self.pos_label)
 
     @property
+    def minority_is_positive(self) -> bool:
+        """Of two equal classes, the positive one counts as the minority."""
+        return self.counts[self.pos_label] <= self.counts[self.neg_label]
+
+    @property
     def majority(self) -> Label:
-        return max((self.neg_label, self.pos_label), key=self.counts.__getitem__)
+        return self.neg_label if self.minority_is_positive else self.pos_label
 
     @property
-    def trained_share(self) -> float:
-        """The share of the rows that is not held out of the model."""
-        return 1.0 if self.runs[0] == EVERY_FOLD else self.share_of_a_run
+    def model_run(self) -> int:
+        """The run whose ensemble becomes the model."""
+        return self.runs[0]
 
     @property
-    def share_of_a_run(self) -> float:
-        return 1 - (1 + self.set_aside) / self.folds
+    def max_member_rows(self) -> int:
+        return limits.MEMBER_VALUES // (self.encoder.width + _VALUES_BESIDE_FEATURES)
 
-    @property
-    def most_rows(self) -> int:
-        """The rows that one member may hold."""
-        return limits.MEMBER_VALUES // (self.encoder.width + 4)
+    def share_of_rows(self, run: int) -> float:
+        """The share of the rows, those set aside included, that a run trains on."""
+        return 1.0 if run == FULL_RUN else 1 - (1 + self.set_aside) / self.folds
 
-    def block_columns(self, table: Table, weight: Column | None = None) -> tuple[BoundEncoder, list[str | Column]]:
-        """What `to_rows` reads, but for the key, from these rows or a resampled form of them."""
-        encoder, label = self.encoder.bind(table), table.find(self.label.name, "label_col")
-        return encoder, [
-            *encoder.columns(),
-            (F.expr(label_sql(label)) == label_literal(self.pos_label, label)).alias("positive"),
-            (weight_value(self.weight) if weight is None else weight).alias("weight"),
-            table.find(FOLD, "fold").col.alias("fold"),
-        ]
+    def encoded_columns(self, table: Table, weight: Column) -> tuple[BoundEncoder, list[str | Column]]:
+        """The encoder for `table`, and the columns that `decode_rows` reads, but for the key.
 
-    def calibrate(self, ensembles: Mapping[int, Ensemble]) -> tuple[float, float]:
-        """The sigmoid for the margins that each run gives to its own fold. One Spark action."""
-        log.info("Calibrating on rows that the members have not seen")
-        table, held = Table.of(self.df), {run: each for run, each in ensembles.items() if run != EVERY_FOLD}
-        encoder, columns = self.block_columns(table, real_weight(self.label, self.weight))
-
-        rows = repartition_if_small(
-            project(table.df, *columns).where(F.col("fold").isin(*held)), sum(self.counts.values())
-        )
-        rows, unload = broadcast_to_udf(rows, held)
-
-        def score(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-            shipped, batches = unload(batches)
-            scorers = {run: ensemble.scorer() for run, ensemble in (shipped or {}).items()}
-            for batch in batches:
-                x, margin, fold = encoder.matrix(batch), np.empty(len(batch)), batch["fold"].to_numpy()
-                for run, scorer in scorers.items():
-                    margin[fold == run] = scorer(x[fold == run])
-                yield batch[["positive", "weight"]].assign(margin=coarse(margin))
-
-        scored = rows.mapInPandas(wrap_udf(score), "positive boolean, weight double, margin double")
-        bins = to_pandas(scored.groupBy("margin", "positive").agg(F.count("*").alias("rows"), self._total()))
-        return fit_sigmoid(*(each.to_numpy() for _, each in bins.sort_values(["margin", "positive"]).items()))
-
-    def base_rate(self) -> float:
-        """The positives' share of the rows or, by one Spark action, of their weight."""
-        if not self.weight:
-            return self.counts[self.pos_label] / sum(self.counts.values())
-        table = Table.of(self.df)
-        rows = project(table.df, *self.block_columns(table, real_weight(self.label, self.weight))[1])
-        totals = {row.positive: row.weight for row in rows.groupBy("positive").agg(self._total()).collect()}
-        return totals[True] / sum(totals.values())
-
-    def _total(self) -> Column:
-        # Decimals add up to the same sum in any order.
-        return (
-            F.sum((F.col("weight") / self.training_counts.heaviest).cast("decimal(20,18)"))
-            .cast("double")
-            .alias("weight")
-        )
+        `table` has these rows or a resampled form of them.
+        """
+        encoder = self.encoder.bind(table)
+        label = table.find(self.label.name, "label_col")
+        is_positive = F.expr(label_sql(label)) == label_literal(self.pos_label, label)
+        fold = table.find(FOLD, "fold").col
+        return encoder, [*encoder.columns(), is_positive.alias("positive"), weight.alias("weight"), fold.alias("fold")]
 
 
-def to_rows(encoder: BoundEncoder, frame: pd.DataFrame) -> RowBlock:
-    keys, positive, weight, fold = (frame[name].to_numpy() for name in (KEY, "positive", "weight", "fold"))
-    return RowBlock(keys, encoder.matrix(frame), positive, weight, fold, np.zeros(len(frame)), np.zeros(len(frame)))
+def decode_rows(frame: pd.DataFrame, *, encoder: BoundEncoder, minority_is_positive: bool) -> RowBlock:
+    """Turn a batch of `TrainingSet.encoded_columns` and `KEY` into arrays."""
+    return RowBlock.of(
+        keys=frame[KEY].to_numpy(),
+        x=encoder.matrix(frame),
+        positive=frame["positive"].to_numpy(),
+        weight=frame["weight"].to_numpy(),
+        fold=frame["fold"].to_numpy(),
+        minority_is_positive=minority_is_positive,
+    )

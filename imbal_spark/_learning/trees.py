@@ -1,13 +1,15 @@
 """Sums of decision trees, scored in NumPy.
 
-Small trees are scored by leaf masks (QuickScorer; Lucchese and others, 2015). Number a tree's leaves from the left.
-A split that sends a row right rules out the leaves of its left side, and the row ends in the first leaf that no split
-rules out. For each feature, a table gives what all its splits rule out in each interval between its thresholds.
+Small trees are scored by leaf masks (QuickScorer; Lucchese and others, 2015). Number a tree's leaves from the left, and
+give each a bit of a mask. A split that sends a row right rules out the leaves of its left side, and the row ends in the
+first leaf that no split rules out. The thresholds of a feature cut its values into intervals, and a table gives the
+mask that all the feature's splits leave in each interval. So a row costs one look-up for each feature, for many trees
+at once. A tree with more leaves than a mask has bits is walked from its root.
 
 Array code: no Spark.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,103 +31,194 @@ NODE = np.dtype(
 A row goes left if its value is at most the threshold, or if it is missing and `missing_left` is set.
 """
 
-_TREES_AT_ONCE = 256
-_CELLS_AT_ONCE = 1 << 17
-_MASK_TYPES = ((8, np.uint8), (16, np.uint16), (32, np.uint32))
+_MASK_TYPES = {8: np.uint8, 16: np.uint16, 32: np.uint32}
+"""By the number of leaves that they hold. A group of trees takes the narrowest that serves, as it is the quickest."""
+
+_TREES_PER_GROUP = 256
+"""A group's tables have a row for each threshold and a column for each tree, so they grow with its size squared."""
+
+_MASKS_PER_STEP = 1 << 17
+"""Rows times trees that are scored together: enough to hide NumPy's overhead, and few enough to stay in the cache."""
+
+_FLOAT32_FRACTION_BITS = 23
+"""In an IEEE 754 single, the exponent stands above this many bits."""
+
+_FLOAT32_EXPONENT_BIAS = 127
+"""An IEEE 754 single stores its exponent plus this number."""
 
 
 class Forest:
     """The sum of the trees' leaf values. A row's sum does not depend on the rows beside it."""
 
     def __init__(self, trees: Sequence[np.ndarray]) -> None:
-        small = [tree for tree in trees if len(tree) < 2 * _MASK_TYPES[-1][0]]
-        self._large = [tree for tree in trees if len(tree) >= 2 * _MASK_TYPES[-1][0]]
-        nodes = np.concatenate([np.empty(0, NODE), *small])
-        self._thresholds = {
-            int(feature): np.unique(nodes["threshold"][nodes["feature"] == feature])
-            for feature in np.unique(nodes["feature"])
-            if feature >= 0
-        }
-        groups = range(0, len(small), _TREES_AT_ONCE)
-        self._masks = [_Masks.of(small[start : start + _TREES_AT_ONCE], self._thresholds) for start in groups]
+        small_trees = [tree for tree in trees if _count_leaves(tree) <= max(_MASK_TYPES)]
+        self._large_trees = [tree for tree in trees if _count_leaves(tree) > max(_MASK_TYPES)]
+        self._thresholds = _thresholds_by_feature(small_trees)
+        self._groups = [
+            _TreeGroup.of(small_trees[start : start + _TREES_PER_GROUP], self._thresholds)
+            for start in range(0, len(small_trees), _TREES_PER_GROUP)
+        ]
 
-    def __call__(self, x: Floats) -> Floats:
-        total, intervals = np.zeros(len(x)), {}
+    def predict(self, x: Floats) -> Floats:
+        intervals = {}
         for feature, thresholds in self._thresholds.items():
             # NaN sorts above infinity, into an interval of its own.
             intervals[feature] = np.searchsorted(np.append(thresholds, np.inf), np.ascontiguousarray(x[:, feature]))
-        for masks in self._masks:
-            masks.add(intervals, total)
-        for tree in self._large:
-            total += _walk(tree, x)
+        total = np.zeros(len(x))
+        for group in self._groups:
+            group.add_leaf_values(intervals, total)
+        for tree in self._large_trees:
+            total += _walk_tree(tree, x)
         return total
 
 
+def _count_leaves(tree: np.ndarray) -> int:
+    return (len(tree) + 1) // 2
+
+
+def _thresholds_by_feature(trees: Sequence[np.ndarray]) -> dict[int, Floats]:
+    nodes = np.concatenate([np.empty(0, NODE), *trees])
+    features = np.unique(nodes["feature"][nodes["feature"] >= 0]).tolist()
+    return {feature: np.unique(nodes["threshold"][nodes["feature"] == feature]) for feature in features}
+
+
 @dataclass(frozen=True)
-class _Masks:
-    tables: dict[int, tuple[Ints, np.ndarray]]
-    """By feature: the table's row for each of the forest's intervals, and the table, with a column for each tree."""
-    every_leaf: np.ndarray
-    values: Floats
-    """By tree and leaf. With up to 8 leaves, by tree and mask, which saves finding the first leaf."""
+class _NumberedNodes:
+    """The nodes of several trees in one array, with the leaves of each tree numbered from the left."""
+
+    nodes: np.ndarray
+    tree: Ints
+    """The tree that each node belongs to."""
+    first_leaf: Ints
+    """The number of the leftmost leaf at or below each node."""
+    left_leaves: Ints
+    """How many leaves lie on the left side of each split."""
 
     @classmethod
-    def of(cls, trees: Sequence[np.ndarray], thresholds: dict[int, Floats]) -> "_Masks":
+    def of(cls, trees: Sequence[np.ndarray], max_depth: int) -> "_NumberedNodes":
         sizes = np.array([len(tree) for tree in trees])
-        bits, dtype = next(kind for kind in _MASK_TYPES if sizes.max() < 2 * kind[0])
-        nodes, tree = np.concatenate(trees), expand_runs(sizes)[0]
-        left, right = (nodes[side] + run_offsets(sizes)[tree] for side in ("left", "right"))
-        splits, leaves = np.flatnonzero(nodes["feature"] >= 0), np.flatnonzero(nodes["feature"] < 0)
-        count, first = np.ones(len(nodes), np.int64), np.zeros(len(nodes), np.int64)
-        for _ in range(bits):
-            count[splits] = count[left[splits]] + count[right[splits]]
-        for _ in range(bits):
-            first[left[splits]], first[right[splits]] = first[splits], first[splits] + count[left[splits]]
+        nodes = np.concatenate(trees)
+        tree, _ = expand_runs(sizes)
+        splits = np.flatnonzero(nodes["feature"] >= 0)
+        roots = run_offsets(sizes)[tree[splits]]
+        left = nodes["left"][splits] + roots
+        right = nodes["right"][splits] + roots
+
+        # Each pass settles one more level: the counts from the leaves up, and then the numbers from the root down.
+        leaves_below = np.ones(len(nodes), np.int64)
+        for _ in range(max_depth):
+            leaves_below[splits] = leaves_below[left] + leaves_below[right]
+        first_leaf = np.zeros(len(nodes), np.int64)
+        for _ in range(max_depth):
+            first_leaf[left] = first_leaf[splits]
+            first_leaf[right] = first_leaf[splits] + leaves_below[left]
+
+        left_leaves = np.zeros(len(nodes), np.int64)
+        left_leaves[splits] = leaves_below[left]
+        return cls(nodes, tree, first_leaf, left_leaves)
+
+
+@dataclass(frozen=True)
+class _MaskTable:
+    """The leaves that one feature's splits leave possible."""
+
+    masks: np.ndarray
+    """A column for each tree, and a row for each interval between the group's thresholds. The last row is for NaN."""
+    row_of_interval: Ints
+    """The row for each interval between the thresholds of the whole forest, which are finer."""
+
+    @classmethod
+    def of(
+        cls, numbered: _NumberedNodes, feature: int, full_masks: np.ndarray, forest_thresholds: Floats
+    ) -> "_MaskTable":
+        splits = np.flatnonzero(numbered.nodes["feature"] == feature)
+        tree = numbered.tree[splits]
+        left_side = ((1 << numbered.left_leaves[splits]) - 1) << numbered.first_leaf[splits]
+        without_left_side = (~left_side).astype(full_masks.dtype)
+
+        thresholds, threshold_index = np.unique(numbered.nodes["threshold"][splits], return_inverse=True)
+        top_row = len(thresholds)
+        nan_row = top_row + 1
+        masks = np.tile(full_masks, (nan_row + 1, 1))
+        # A split sends the interval just above its threshold to the right, and so all higher intervals too.
+        np.bitwise_and.at(masks, (threshold_index + 1, tree), without_left_side)
+        masks[:nan_row] = np.bitwise_and.accumulate(masks[:nan_row])
+        nan_goes_right = ~numbered.nodes["missing_left"][splits]
+        np.bitwise_and.at(masks[nan_row], tree[nan_goes_right], without_left_side[nan_goes_right])
+        return cls(masks, np.append(np.searchsorted(thresholds, forest_thresholds), [top_row, nan_row]))
+
+
+@dataclass(frozen=True)
+class _TreeGroup:
+    """Small trees that are scored together."""
+
+    tables: dict[int, _MaskTable]
+    """By feature."""
+    full_masks: np.ndarray
+    """For each tree, the mask in which no leaf is ruled out."""
+    values: Floats
+    """By tree and leaf. With masks of one byte it is by tree and mask, which saves finding the first leaf."""
+
+    @classmethod
+    def of(cls, trees: Sequence[np.ndarray], forest_thresholds: Mapping[int, Floats]) -> "_TreeGroup":
+        max_leaves = max(map(_count_leaves, trees))
+        bits = min(bits for bits in _MASK_TYPES if bits >= max_leaves)
+        mask_type = _MASK_TYPES[bits]
+        full_masks = np.full(len(trees), (1 << bits) - 1, mask_type)
+
+        numbered = _NumberedNodes.of(trees, max_depth=bits)
+        is_leaf = numbered.nodes["feature"] < 0
+        tables = {
+            feature: _MaskTable.of(numbered, feature, full_masks, forest_thresholds[feature])
+            for feature in np.unique(numbered.nodes["feature"][~is_leaf]).tolist()
+        }
 
         values = np.zeros((len(trees), bits))
-        values[tree[leaves], first[leaves]] = nodes["value"][leaves]
-        every_leaf, tables = np.full(len(trees), np.iinfo(dtype).max, dtype), {}
-        for feature in np.unique(nodes["feature"][splits]).tolist():
-            mine = splits[nodes["feature"][splits] == feature]
-            survivors = (~(((1 << count[left[mine]]) - 1) << first[mine])).astype(dtype)
-            own, place = np.unique(nodes["threshold"][mine], return_inverse=True)
-            table = np.tile(every_leaf, (len(own) + 2, 1))
-            np.bitwise_and.at(table, (place + 1, tree[mine]), survivors)
-            table[:-1] = np.bitwise_and.accumulate(table[:-1])
-            goes_right = ~nodes["missing_left"][mine]
-            np.bitwise_and.at(table[-1], tree[mine][goes_right], survivors[goes_right])
-            tables[feature] = np.append(np.searchsorted(own, thresholds[feature]), [len(own), len(own) + 1]), table
-        by_mask = values[:, _first_leaf(np.maximum(np.arange(256), 1).astype(np.uint8))]
-        return cls(tables, every_leaf, np.ascontiguousarray(by_mask) if bits == 8 else values)
+        values[numbered.tree[is_leaf], numbered.first_leaf[is_leaf]] = numbered.nodes["value"][is_leaf]
+        if mask_type is np.uint8:
+            every_mask = np.maximum(np.arange(1 << bits), 1).astype(np.uint8)  # No row has the mask 0.
+            values = np.ascontiguousarray(values[:, _lowest_set_bit(every_mask)])
+        return cls(tables, full_masks, values)
 
-    def add(self, intervals: dict[int, Ints], total: Floats) -> None:
-        lookups = [(rows.take(intervals[feature]), table) for feature, (rows, table) in self.tables.items()]
-        offsets, step = np.arange(0, self.values.size, self.values.shape[1]), _CELLS_AT_ONCE // len(self.values)
-        for start in range(0, len(total), step):
-            part = total[start : start + step]
-            masks = np.tile(self.every_leaf, (len(part), 1))
-            for rows, table in lookups:
-                masks &= table.take(rows[start : start + step], axis=0)
-            leaves = masks if masks.dtype == np.uint8 else _first_leaf(masks)
-            part += self.values.take(leaves + offsets).sum(axis=1)
+    def add_leaf_values(self, intervals: Mapping[int, Ints], total: Floats) -> None:
+        """Add the trees' values to `total`, in place. `intervals` has each row's interval, by feature."""
+        lookups = [
+            (table.masks, table.row_of_interval.take(intervals[feature])) for feature, table in self.tables.items()
+        ]
+        n_trees, values_per_tree = self.values.shape
+        tree_offsets = np.arange(n_trees) * values_per_tree
+        rows_per_step = _MASKS_PER_STEP // n_trees
+        for start in range(0, len(total), rows_per_step):
+            rows = slice(start, start + rows_per_step)
+            masks = np.tile(self.full_masks, (len(total[rows]), 1))
+            for table_masks, table_rows in lookups:
+                masks &= table_masks.take(table_rows[rows], axis=0)
+            value_index = masks if masks.dtype == np.uint8 else _lowest_set_bit(masks)
+            total[rows] += self.values.take(value_index + tree_offsets).sum(axis=1)
 
 
-def _first_leaf(masks: np.ndarray) -> np.ndarray:
-    """The lowest set bit, read from the exponent that it has as a float."""
-    return ((masks & -masks).astype(np.float32).view(np.int32) >> 23) - 127
+def _lowest_set_bit(masks: np.ndarray) -> np.ndarray:
+    """The position of each mask's lowest set bit, read from the exponent that this bit has as a float."""
+    lowest_bit = (masks & -masks).astype(np.float32)
+    return (lowest_bit.view(np.int32) >> _FLOAT32_FRACTION_BITS) - _FLOAT32_EXPONENT_BIAS
 
 
-def _walk(tree: np.ndarray, x: Floats) -> Floats:
-    feature, threshold, missing_left = (
-        np.ascontiguousarray(tree[name]) for name in ("feature", "threshold", "missing_left")
-    )
-    children = np.column_stack([tree["right"], tree["left"]]).ravel()
-    ends = np.zeros(len(x), np.int64)
-    rows, node = np.arange(len(x)), ends.copy()
+def _walk_tree(tree: np.ndarray, x: Floats) -> Floats:
+    """Each row's leaf value. All rows that have not reached a leaf move down one level at a time."""
+    feature = np.ascontiguousarray(tree["feature"])
+    threshold = np.ascontiguousarray(tree["threshold"])
+    missing_left = np.ascontiguousarray(tree["missing_left"])
+    right_and_left_child = np.column_stack([tree["right"], tree["left"]]).ravel()
+
+    last_node = np.zeros(len(x), np.int64)
+    rows = np.arange(len(x))
+    node = last_node.copy()
     while len(rows):
         values = x[rows, feature[node]]
-        node = children[2 * node + ((values <= threshold[node]) | (np.isnan(values) & missing_left[node]))]
-        ends[rows] = node
-        inner = feature[node] >= 0
-        rows, node = rows[inner], node[inner]
-    return tree["value"][ends]
+        goes_left = (values <= threshold[node]) | (np.isnan(values) & missing_left[node])
+        node = right_and_left_child[2 * node + goes_left]
+        last_node[rows] = node
+        is_split = feature[node] >= 0
+        rows = rows[is_split]
+        node = node[is_split]
+    return tree["value"][last_node]

@@ -1,4 +1,9 @@
-"""Whether a batch still looks like the rows that a model was trained and tested on."""
+"""Whether a batch still looks like the rows that a model was trained and tested on.
+
+A feed that breaks upstream often still has all its columns, but one of them is empty or spelt in a new way. The model
+would score such rows without complaint. So each feature's shares of missing and of unseen values are compared with the
+usual ones, which the model keeps.
+"""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -16,24 +21,32 @@ from imbal_spark.errors import DataError
 
 log = logging.getLogger(__name__)
 
-# Ten times the levels that a model has, so that rarer values can be taken as unseen without a look.
-_COUNTED_VALUES = 1000
-# Fewer rows may well share one odd source, such as a single new shop.
-_LEAST_ROWS = 30
-# The chance of a false alarm for a feature that is right at the limit.
+_COUNTED_LEVELS = 1000
+"""A batch's commonest values that are counted: ten times a model's levels, so rarer ones can be taken as unseen."""
+
+_MIN_JUDGED_ROWS = 30
+"""Fewer rows may well share one odd source, such as a single new shop."""
+
+_MAX_USUAL_SHARE = 0.5
+"""What held for half of the training rows was no exception, so no batch is refused for it."""
+
 _SIGNIFICANCE = 0.001
-# An error names this many features.
-_NAMED_FEATURES = 10
+"""The chance of a false alarm for a feature that is right at the limit."""
+
+_MAX_NAMED_FAULTS = 10
+"""An error names this many faults, so that it stays readable when a whole table is empty."""
 
 
 @dataclass(frozen=True)
 class FeatureHealth:
-    """The rows in which a feature is missing, and those with an unseen level. Infinity counts as missing too."""
+    """Numbers of rows in a batch, for one feature."""
 
     rows: int
     missing: int
+    """This includes the infinite ones."""
     infinite: int
     unseen: int = 0
+    """The rows with a category that the model does not know."""
     unseen_example: str | None = None
 
     @property
@@ -41,73 +54,86 @@ class FeatureHealth:
         return self.rows - self.missing
 
 
-def measure_health(design: FeatureEncoder, df: DataFrame) -> list[FeatureHealth]:
-    """For each of the design's features. One Spark action, and one more if there are categories."""
+def measure_health(encoder: FeatureEncoder, df: DataFrame) -> list[FeatureHealth]:
+    """Measure each of the encoder's features. One Spark action, and one more if there are categories."""
     table = Table.of(df)
-    features = design.bind(table, parse_text=True).features
-    gaps = count_missing(table.df, features)
+    features = encoder.bind(table, parse_text=True).features
+    totals = count_missing(table.df, features)
     health = [
-        FeatureHealth(gaps.rows, missing + infinite, infinite)
-        for missing, infinite in zip(gaps.missing, gaps.infinite, strict=True)
+        FeatureHealth(totals.rows, missing + infinite, infinite)
+        for missing, infinite in zip(totals.missing, totals.infinite, strict=True)
     ]
-    places = [place for place, feature in enumerate(features) if feature.kind == "category"]
-    types = [design.inputs[place].level_type for place in places]
-    level_counts = count_levels(table.df, [features[place] for place in places], types, _COUNTED_VALUES)
-    for place, counts in zip(places, level_counts, strict=True):
-        known = set(design.inputs[place].levels)
-        missing = max(gaps.missing[place], counts.pop(None, 0))
-        unseen = gaps.rows - missing - sum(rows for level, rows in counts.items() if level in known)
-        example = next((level for level in counts if level not in known), None)
-        health[place] = FeatureHealth(gaps.rows, missing, 0, unseen, example)
+
+    positions = [position for position, feature in enumerate(features) if feature.kind == "category"]
+    categories = [features[position] for position in positions]
+    level_types = [encoder.inputs[position].level_type for position in positions]
+    level_counts = count_levels(table.df, categories, level_types, _COUNTED_LEVELS)
+    for position, counts in zip(positions, level_counts, strict=True):
+        known_levels = set(encoder.inputs[position].levels)
+        # A value that cannot be read as the type of training is counted under None, and is missing too.
+        missing = max(totals.missing[position], counts.pop(None, 0))
+        known = sum(rows for level, rows in counts.items() if level in known_levels)
+        example = next((level for level in counts if level not in known_levels), None)
+        unseen = totals.rows - missing - known
+        health[position] = FeatureHealth(totals.rows, missing, infinite=0, unseen=unseen, unseen_example=example)
     return health
 
 
-def with_usual_shares(design: FeatureEncoder, held_out: DataFrame) -> FeatureEncoder:
-    """The design, with the missing and unseen shares of these rows as usual ones too."""
+def with_usual_shares(encoder: FeatureEncoder, held_out: DataFrame) -> FeatureEncoder:
+    """The encoder, with the missing and unseen shares of these rows accepted as usual too."""
     inputs = [
         replace(
             feature,
             missing_share=max(feature.missing_share, health.missing / health.rows),
             unseen_share=max(feature.unseen_share, health.unseen / max(1, health.filled)),
         )
-        for feature, health in zip(design.inputs, measure_health(design, held_out), strict=True)
+        for feature, health in zip(encoder.inputs, measure_health(encoder, held_out), strict=True)
     ]
     return FeatureEncoder(inputs)
 
 
-def report_infinities(design: FeatureEncoder, health: Sequence[FeatureHealth]) -> dict[str, int]:
-    """Log and return the rows with an infinite value, for each feature that has any."""
-    found = {feature.name: each.infinite for feature, each in zip(design.inputs, health, strict=True) if each.infinite}
-    for name, rows in found.items():
-        log.warning("%s is infinite in %s, where it counts as missing", quote(name), pluralize(rows))
-    return found
+def report_infinities(encoder: FeatureEncoder, health: Sequence[FeatureHealth]) -> dict[str, int]:
+    """Log and return the number of rows with an infinite value, for each feature that has any."""
+    infinite_rows = {}
+    for feature, feature_health in zip(encoder.inputs, health, strict=True):
+        rows = feature_health.infinite
+        if rows:
+            log.warning("%s is infinite in %s, where it counts as missing", quote(feature.name), pluralize(rows))
+            infinite_rows[feature.name] = rows
+    return infinite_rows
 
 
-def refuse_broken_feed(design: FeatureEncoder, health: Sequence[FeatureHealth]) -> None:
-    faults = [fault for pair in zip(design.inputs, health, strict=True) for fault in _faults(*pair)]
-    if faults:
-        more = f"; and {len(faults) - _NAMED_FEATURES:,} more" if len(faults) > _NAMED_FEATURES else ""
-        raise DataError(
-            f"The input looks broken, and its scores would mislead: {'; '.join(faults[:_NAMED_FEATURES])}{more}. "
-            "Mend the feed, or train again. If the change is meant, score with --check-feed false."
-        )
+def refuse_broken_feed(encoder: FeatureEncoder, health: Sequence[FeatureHealth]) -> None:
+    faults: list[str] = []
+    for feature, feature_health in zip(encoder.inputs, health, strict=True):
+        faults += _describe_faults(feature, feature_health)
+    if not faults:
+        return
+    named = faults[:_MAX_NAMED_FAULTS]
+    if len(faults) > len(named):
+        named.append(f"and {len(faults) - len(named):,} more")
+    raise DataError(
+        f"The input looks broken, and its scores would mislead: {'; '.join(named)}. "
+        "Mend the feed, or train again. If the change is meant, score with --check-feed false."
+    )
 
 
-def _faults(feature: ModelFeature, health: FeatureHealth) -> Iterator[str]:
-    if has_become_the_rule(health.missing, health.rows, feature.missing_share):
+def _describe_faults(feature: ModelFeature, health: FeatureHealth) -> Iterator[str]:
+    if is_far_above_usual(health.missing, health.rows, feature.missing_share):
         yield (
             f"{quote(feature.name)} is empty or unreadable in {health.missing / health.rows:.0%} of the rows, "
             f"against {feature.missing_share:.0%} in training"
         )
-    if has_become_the_rule(health.unseen, health.filled, feature.unseen_share):
+    if is_far_above_usual(health.unseen, health.filled, feature.unseen_share):
         yield (
             f"{quote(feature.name)} has values that the model does not know, such as {quote(health.unseen_example)}, "
             f"in {health.unseen / health.filled:.0%} of its filled rows, against {feature.unseen_share:.0%} in training"
         )
 
 
-def has_become_the_rule(cases: int, rows: int, usual_share: float) -> bool:
-    """Whether what was the exception is now, beyond chance, nearer to all rows than to its usual share."""
-    if usual_share >= 0.5 or rows < _LEAST_ROWS:
+def is_far_above_usual(cases: int, rows: int, usual_share: float) -> bool:
+    """Whether the share of `cases` is, by a binomial test, nearer to all rows than to its usual share."""
+    if usual_share >= _MAX_USUAL_SHARE or rows < _MIN_JUDGED_ROWS:
         return False
-    return bool(binom.sf(cases - 1, rows, (1 + usual_share) / 2) < _SIGNIFICANCE)
+    halfway = (1 + usual_share) / 2
+    return bool(binom.sf(cases - 1, rows, halfway) < _SIGNIFICANCE)

@@ -3,22 +3,23 @@
 import re
 from typing import Any
 
-# What every member of format 1 was scored with.
 _FORMAT_1_SMOOTHING = 0.01
+"""Format 1 stores no smoothing, because all its members were scored with this one."""
+
 _FORMAT_1_SPELLINGS = {"boolean": r"true|false", "number": r"-?(0|[1-9]\d*)(\.\d*[1-9])?"}
+"""Format 1 stores no types of categories, but it spells booleans and numbers in one way each."""
 
 
-def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
+def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
     if manifest["version"] > 1:
         return manifest
     return manifest | {
         "members": [member | {"smoothing": _FORMAT_1_SMOOTHING, "bounds": 0} for member in manifest["members"]],
-        "features": [feature | {"level_type": _level_type(feature)} for feature in manifest["features"]],
+        "features": [feature | {"level_type": _infer_level_type(feature)} for feature in manifest["features"]],
     }
 
 
-def _level_type(feature: dict[str, Any]) -> str | None:
-    """Format 1 has no types, but it spells booleans and numbers in one way each."""
+def _infer_level_type(feature: dict[str, Any]) -> str | None:
     if feature["kind"] != "category":
         return None
     levels = [level for level in feature["levels"] if level is not None]

@@ -1,26 +1,27 @@
-"""The fitted model."""
+"""The fitted model, which every classifier returns."""
 
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import pandas as pd
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.errors import PySparkRuntimeError
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from scipy.special import expit
 
 from imbal_spark._features.encoder import FeatureEncoder
-from imbal_spark._features.transfer import as_struct
 from imbal_spark._learning.ensemble import Ensemble
-from imbal_spark._spark.broadcast import PAYLOAD, broadcast_to_udf
-from imbal_spark._spark.table import INTERNAL, Table
-from imbal_spark._spark.udfs import wrap_udf
-from imbal_spark._utils.arrays import Floats
-from imbal_spark._utils.params import COLUMN, NUMBER, Label, Params, param
+from imbal_spark._learning.scoring import SCORE, add_score_column
+from imbal_spark._spark.table import Table, check_session
+from imbal_spark._utils.params import COLUMN, NUMBER, Label, Params, ParamType, param
+from imbal_spark._utils.public_api import public_api
 from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.errors import ParameterError
 from imbal_spark.metrics.scores import POS_LABEL
 from imbal_spark.models import feed, store
+
+_PATH = ParamType("the path of a folder", lambda value: isinstance(value, str | os.PathLike), str)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,96 +34,209 @@ class AddedColumns(Params):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """What every classifier's `fit` returns: plain data, which needs no Spark session until it scores.
+    """A fitted classifier, as `fit` and `load_model` return it.
 
-    `summary` tells how it was trained: the method and its settings, the rows, and the features used and skipped.
+    It is immutable plain data, which needs no Spark session until it scores or is saved. Its probabilities are
+    calibrated to the real base rate, however its training rows were resampled.
+
+    Attributes
+    ----------
+    threshold : float
+        The least probability that is predicted as positive.
+    pos_label, neg_label : bool, int, float or str
+        The class whose probability is given, and the other one.
+    feature_cols : list of str
+        The columns that it reads.
+    summary : dict
+        How it was trained: the `method` and its `settings`; the numbers of `rows`, `positives`, `unlabelled` rows and
+        `members`; the `majority_share` that the members saw; and the columns that were `skipped`, each with its reason.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> model = im.ResampledClassifier(estimator=LogisticRegression()).fit(df)
+    >>> model.feature_cols
+    ['x0', 'x1', 'x2', 'x3']
+    >>> model.transform(df).columns[-2:]
+    ['probability', 'prediction']
+    >>> model.with_threshold(0.5)
+    <ResampledClassifier model for 1: 1 member, 4 features, threshold 0.5>
+    >>> model.check_feed(df)
+    {}
     """
 
     encoder: FeatureEncoder
     ensemble: Ensemble
     slope: float
     intercept: float
+    """The probability is `expit(slope * margin + intercept)`, where the ensemble gives the margin."""
     neg_label: Label
     pos_label: Label
     label_type: str
+    """The SQL type of the label in training, which predictions have too."""
     threshold: float
     summary: Mapping[str, Any]
 
     @property
     def feature_cols(self) -> list[str]:
-        return [each.name for each in self.encoder.inputs]
+        """The names of the columns that the model reads."""
+        return [feature.name for feature in self.encoder.inputs]
 
-    def with_threshold(self, threshold: float) -> "Model":
-        return replace(self, threshold=NUMBER.check("threshold", threshold))
-
+    @public_api(AddedColumns)
     def transform(
         self, df: DataFrame, *, probability_col: str = "probability", prediction_col: str = "prediction"
     ) -> DataFrame:
-        """Add the positive class's probability, and the prediction `probability >= threshold` as a label.
+        """Add each row's probability of the positive class, and its predicted label.
 
-        An infinite value counts as missing.
+        Parameters
+        ----------
+        df : DataFrame
+            Rows with the model's features, which are found by name. An infinite value counts as missing.
 
-        Runs no Spark action. Only the features enter Python, and a task decodes the model once.
+        Returns
+        -------
+        DataFrame
+            `df` with two more columns. The prediction is `pos_label` where the probability is at least `threshold`,
+            and `neg_label` elsewhere.
+
+        Notes
+        -----
+        Runs no Spark action. Only the features enter Python, and a task decodes the model once. A row's probability
+        does not depend on the other rows.
         """
         return self.add_scores(df, probability_col, prediction_col, parse_text=False)
 
-    def check_feed(self, df: DataFrame) -> dict[str, int]:
-        """Raise a `DataError` if a feature that was filled in training is now mostly empty, or mostly unseen.
+    @public_api()
+    def with_threshold(self, threshold: float) -> "Model":
+        """Return the same model with another threshold.
 
-        Returns the number of rows with an infinite value, for each feature that has any. Runs up to two Spark actions.
+        Parameters
+        ----------
+        threshold : float
+            The least probability to predict as positive, such as one from `Evaluation.best_threshold`.
+
+        Returns
+        -------
+        Model
+            A new model. This one stays as it is.
+        """
+        return replace(self, threshold=NUMBER.check("threshold", threshold))
+
+    @public_api()
+    def check_feed(self, df: DataFrame) -> dict[str, int]:
+        """Check that a batch still looks like the training rows, before you trust its scores.
+
+        Parameters
+        ----------
+        df : DataFrame
+            The rows to be scored.
+
+        Returns
+        -------
+        dict
+            The number of rows with an infinite value, for each feature that has any.
+
+        Raises
+        ------
+        DataError
+            If a feature that was filled in training is now mostly empty, or mostly has categories that the model does
+            not know. A batch of fewer than 30 rows is never refused.
+
+        Notes
+        -----
+        Runs one Spark action, and one more if there are categorical features.
         """
         health = feed.measure_health(self.encoder, df)
         feed.refuse_broken_feed(self.encoder, health)
         return feed.report_infinities(self.encoder, health)
 
+    @public_api()
+    def save(self, path: str, *, allow_pickle: bool = False) -> None:
+        """Write the model to a new folder, from which `load_model` reads it.
+
+        Parameters
+        ----------
+        path : str or Path
+            A folder on any file system that the active Spark session can write. An existing path is never replaced.
+        allow_pickle : bool, default=False
+            Save members that are neither trees nor linear models, which can only be pickled. `load_model` then needs
+            `allow_pickle` too.
+        """
+        path = _PATH.check("path", path)
+        try:
+            spark = SparkSession.active()
+        except PySparkRuntimeError:
+            raise ParameterError(
+                "A model is saved through Spark, but no session is active. "
+                "Start one with SparkSession.builder.getOrCreate()."
+            ) from None
+        store.save(spark, path, self, allow_pickle=allow_pickle)
+
     def add_scores(self, df: DataFrame, probability_col: str, prediction_col: str, *, parse_text: bool) -> DataFrame:
-        """`transform`. With `parse_text` a numeric feature may be a text column, as one word makes it in a file."""
+        """`transform`, for the jobs. `parse_text` reads numbers from text columns, which one word in a file makes."""
         table = Table.of(df)
-        for parameter, name in (("probability_col", probability_col), ("prediction_col", prediction_col)):
-            table.check_free(COLUMN.check(parameter, name), f"Pass another {parameter}, or drop that column.")
-        if probability_col.lower() == prediction_col.lower():
-            raise ParameterError(f"probability_col and prediction_col are both {quote(prediction_col)}. Change one.")
+        _check_added_columns(table, probability_col, prediction_col)
         encoder = self.encoder.bind(table, parse_text=parse_text)
-        slope, intercept = self.slope, self.intercept
-        rows, unload = broadcast_to_udf(table.df, self.ensemble)
+        # The UDF captures these two numbers, and not the whole model.
+        slope = self.slope
+        intercept = self.intercept
+        scored = add_score_column(table.df, encoder, self.ensemble, lambda margins: expit(slope * margins + intercept))
 
-        def probability(batches: Iterator[pd.DataFrame]) -> Iterator[pd.Series]:
-            ensemble, batches = unload(batches)
-            if ensemble is None:
-                return
-            margin = ensemble.scorer()
-            for batch in batches:
-                x = encoder.matrix(batch, infinity_is_missing=True)
-                yield pd.Series(expit(slope * margin(x) + intercept))
-
-        cargo = [name for name in rows.columns if name == PAYLOAD]
-        udf = F.pandas_udf(wrap_udf(probability), "double")  # type: ignore[call-overload]
-        features = as_struct([*encoder.columns(), *cargo])
-        # Spark moves filters below a deterministic UDF, where they could drop the row that has the cargo. The
-        # generator is there for the reasons that `hashing.opaque` gives.
-        score = udf.asNondeterministic()(features) if cargo else F.explode(F.array(udf(features)))
-        scored, score = rows.select("*", score.alias(f"{INTERNAL}score")), F.col(f"{INTERNAL}score")
-        labels = [F.lit(str(label)).cast(self.label_type) for label in (self.pos_label, self.neg_label)]
-        prediction = F.when(score >= self.threshold, labels[0]).otherwise(labels[1])
-        added = {probability_col: ("probability", score), prediction_col: ("prediction", prediction)}
+        probability = F.col(SCORE)
+        is_positive = probability >= self.threshold
+        prediction = F.when(is_positive, self._literal(self.pos_label)).otherwise(self._literal(self.neg_label))
+        added = {probability_col: ("probability", probability), prediction_col: ("prediction", prediction)}
         return table.restore(scored, added, {POS_LABEL: self.pos_label})
 
-    def probability_at(self, margin: Floats | float) -> Any:
-        return expit(self.slope * margin + self.intercept)
-
-    def save(self, path: str, *, allow_pickle: bool = False) -> None:
-        """Write the model to a new folder, through the active Spark session. An existing path is never replaced.
-
-        Members that are not trees or linear models can only be pickled, which needs `allow_pickle` here and in
-        `load_model`.
-        """
-        store.save(SparkSession.active(), str(path), vars(self), allow_pickle)
+    def _literal(self, label: Label) -> Column:
+        return F.lit(str(label)).cast(self.label_type)
 
     def __repr__(self) -> str:
         size = f"{pluralize(len(self.ensemble.members), 'member')}, {pluralize(len(self.feature_cols), 'feature')}"
         return f"<{self.summary['method']} model for {quote(self.pos_label)}: {size}, threshold {self.threshold:.4g}>"
 
 
+def _check_added_columns(table: Table, probability_col: str, prediction_col: str) -> None:
+    for parameter, name in (("probability_col", probability_col), ("prediction_col", prediction_col)):
+        table.check_free(COLUMN.check(parameter, name), f"Pass another {parameter}, or drop that column.")
+    if probability_col.lower() == prediction_col.lower():
+        raise ParameterError(f"probability_col and prediction_col are both {quote(prediction_col)}. Change one.")
+
+
+@public_api()
 def load_model(spark: SparkSession, path: str, *, allow_pickle: bool = False) -> Model:
-    """Read a saved model. That runs no code from the folder, unless you trust it with `allow_pickle`."""
-    return Model(**store.load(spark, str(path), allow_pickle))
+    """Read a model that `Model.save` wrote, in this release or an earlier one.
+
+    Parameters
+    ----------
+    spark : SparkSession
+        The session through which the files are read.
+    path : str or Path
+        The model's folder.
+    allow_pickle : bool, default=False
+        Load members that were saved as pickles. A pickle can run any code, so allow it only for a folder that you
+        trust. Without it, loading runs no code from the folder.
+
+    Returns
+    -------
+    Model
+        A model that gives the same scores as the saved one.
+
+    Raises
+    ------
+    StorageError
+        If there is no model at `path`, or it is damaged, of a newer format, or pickled without `allow_pickle`.
+
+    Notes
+    -----
+    Runs a few small Spark actions, which bring the model to the driver.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> im.ResampledClassifier(estimator=LogisticRegression()).fit(df).save(f"{folder}/model")
+    >>> im.load_model(spark, f"{folder}/model")
+    <ResampledClassifier model for 1: 1 member, 4 features, threshold 0.1>
+    """
+    check_session(spark, "load_model")
+    return Model(**store.load(spark, _PATH.check("path", path), allow_pickle=allow_pickle))

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from imbal_spark._utils.params import Params, from_settings
+from imbal_spark.models.balance_cascade import BalanceCascadeClassifier
 from imbal_spark.models.base import Classifier
 from imbal_spark.models.easy_ensemble import EasyEnsembleClassifier
 from imbal_spark.models.resampled import ResampledClassifier
-from imbal_spark.models.sequential import BalanceCascadeClassifier, RUSBoostClassifier, SelfPacedEnsembleClassifier
+from imbal_spark.models.rusboost import RUSBoostClassifier
+from imbal_spark.models.self_paced import SelfPacedEnsembleClassifier
 from imbal_spark.samplers.names import SAMPLERS
 
 _ENSEMBLES: dict[str, type[Classifier]] = {
@@ -16,16 +18,19 @@ _ENSEMBLES: dict[str, type[Classifier]] = {
     "rusboost": RUSBoostClassifier,
     "easy-ensemble": EasyEnsembleClassifier,
 }
+
 METHODS: dict[str, tuple[type[Params], ...]] = {
     **{name: (classifier,) for name, classifier in _ENSEMBLES.items()},
     "none": (ResampledClassifier,),
     **{name: (ResampledClassifier, sampler) for name, sampler in SAMPLERS.items() if name not in _ENSEMBLES},
 }
+"""For each name, the class of its classifier, followed by that of its sampler if it has one."""
 
 
 def make_classifier(method: str, values: Mapping[str, Any]) -> Classifier:
-    """It and its sampler each take those of `values` that they have."""
-    kind, *samplers = METHODS[method]
-    classifier = from_settings(kind, {**values, "sampler": [from_settings(each, values) for each in samplers]})
+    """Build the named method. The classifier and its sampler each take those of `values` that they declare."""
+    classifier_class, *sampler_classes = METHODS[method]
+    samplers = [from_settings(sampler_class, values) for sampler_class in sampler_classes]
+    classifier = from_settings(classifier_class, {**values, "sampler": samplers})
     assert isinstance(classifier, Classifier)
     return classifier

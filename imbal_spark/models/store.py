@@ -1,147 +1,206 @@
-"""The saved model: a folder of plain arrays and a JSON manifest, which docs/model-format.md describes."""
+"""The saved model: a folder of plain arrays and a JSON manifest, as the manual's page on the model format describes.
+
+Each array holds the data of all members end to end, and the manifest says how much of it is each member's. The manifest
+is written last and has a checksum of everything, so a partial or altered folder is refused. The JSON keys are part of
+the format, and so are the field names of `ModelFeature`.
+"""
 
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pyspark.sql import SparkSession
 
 from imbal_spark._features.encoder import FeatureEncoder, ModelFeature
-from imbal_spark._learning.ensemble import Ensemble, Member, Preparation
+from imbal_spark._learning.ensemble import Ensemble, Member, Preprocessing
 from imbal_spark._learning.trees import NODE
 from imbal_spark._spark.failures import SPARK_ERRORS
 from imbal_spark._spark.frames import has_files
 from imbal_spark._spark.globs import escape_glob
 from imbal_spark.errors import ParameterError, StorageError
-from imbal_spark.models.migration import upgraded
+from imbal_spark.models.migration import upgrade_manifest
+
+if TYPE_CHECKING:
+    from imbal_spark.models.model import Model
 
 FORMAT = "imbal-spark model"
-VERSION = 2
 
-_SCHEMA = "name string, part int, data binary"
+VERSION = 2
+"""Raise it with any change to the format, and teach `migration` to read the version before."""
+
+_ARRAYS_SCHEMA = "name string, part int, data binary"
+
 _PART_BYTES = 1 << 22
-_UNREADABLE: tuple[type[Exception], ...] = (ValueError, KeyError, TypeError, *SPARK_ERRORS)
-_PLAIN = ("slope", "intercept", "neg_label", "pos_label", "label_type", "summary")
-_NOT_PLAIN = (
+"""An array is stored in rows of 4 MiB, far below the 128 MiB that Connect allows for a row."""
+
+_PLAIN_FIELDS = ("slope", "intercept", "neg_label", "pos_label", "label_type", "summary")
+"""The fields of a `Model` that stand in the manifest as they are, under their own names."""
+
+_READ_ERRORS: tuple[type[Exception], ...] = (ValueError, KeyError, TypeError, *SPARK_ERRORS)
+
+_PICKLE_WARNING = (
     "The model's members are not trees or linear models, so they are kept as pickles, and loading a pickle can run "
     "any code. Pass allow_pickle=True"
 )
 
 
-def save(spark: SparkSession, path: str, model: Mapping[str, Any], allow_pickle: bool) -> None:
-    members: list[Member] = model["ensemble"].members
+def save(spark: SparkSession, path: str, model: "Model", *, allow_pickle: bool) -> None:
+    members = model.ensemble.members
     if any(member.pickled for member in members) and not allow_pickle:
-        raise ParameterError(f"{_NOT_PLAIN} to save it all the same, or train with another estimator.")
+        raise ParameterError(f"{_PICKLE_WARNING} to save it all the same, or train with another estimator.")
     if has_files(spark, path):
         raise StorageError(f"{path} exists already. Save the model to a new path, or delete that one first.")
-    arrays = {
-        "nodes": b"".join(tree.tobytes() for member in members for tree in member.trees),
-        "tree_sizes": np.array([len(tree) for member in members for tree in member.trees], "<i8").tobytes(),
-        "numbers": b"".join(_numbers(member).astype("<f8").tobytes() for member in members),
-        "pickles": b"".join(member.pickled for member in members),
-    }
-    manifest = {"format": FORMAT, "version": VERSION, **{name: model[name] for name in _PLAIN}}
-    manifest |= {
-        "threshold": repr(model["threshold"]),
-        "features": [asdict(each) for each in model["encoder"].inputs],
-        "votes": model["ensemble"].votes,
-        "members": [
-            {"weight": weight, **_describe(member)}
-            for member, weight in zip(members, model["ensemble"].weights, strict=True)
-        ],
-    }
-    parts = [
-        (name, number, bytearray(data[start : start + _PART_BYTES]))
-        for name, data in arrays.items()
-        for number, start in enumerate(range(0, len(data), _PART_BYTES))
-    ]
+    arrays = _encode_arrays(members)
+    manifest = _encode_manifest(model)
     text = json.dumps(manifest | {"checksum": _checksum(manifest, arrays)}, indent=1)
-    spark.createDataFrame(parts, _SCHEMA).coalesce(1).write.parquet(f"{path}/arrays")
+    _write_arrays(spark, f"{path}/arrays", arrays)
     spark.createDataFrame([(text,)], "value string").coalesce(1).write.text(f"{path}/manifest", compression="none")
 
 
-def _numbers(member: Member) -> np.ndarray:
-    return np.concatenate([member.coefficients, member.prepare.fill, member.prepare.bounds.ravel()])
+def load(spark: SparkSession, path: str, *, allow_pickle: bool) -> dict[str, Any]:
+    """Read the fields of a `Model`."""
+    _check_model_exists(spark, path)
+    manifest, arrays = _read_and_verify(spark, path)
+    manifest = upgrade_manifest(manifest)
+    if arrays["pickles"] and not allow_pickle:
+        raise StorageError(f"{_PICKLE_WARNING} if you trust {path}.")
+    features = [ModelFeature(**entry | {"levels": tuple(entry["levels"])}) for entry in manifest["features"]]
+    members = _decode_members(manifest["members"], arrays)
+    weights = [entry["weight"] for entry in manifest["members"]]
+    return {
+        **{name: manifest[name] for name in _PLAIN_FIELDS},
+        "threshold": float(manifest["threshold"]),
+        "encoder": FeatureEncoder(features),
+        "ensemble": Ensemble(members, weights, votes=manifest["votes"]),
+    }
 
 
-def _describe(member: Member) -> dict[str, Any]:
+def _encode_manifest(model: "Model") -> dict[str, Any]:
+    ensemble = model.ensemble
+    weighted_members = zip(ensemble.members, ensemble.weights, strict=True)
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        **{name: getattr(model, name) for name in _PLAIN_FIELDS},
+        "threshold": repr(model.threshold),  # It may be infinite, which JSON has no number for.
+        "features": [asdict(feature) for feature in model.encoder.inputs],
+        "votes": ensemble.votes,
+        "members": [_member_entry(member, weight) for member, weight in weighted_members],
+    }
+
+
+def _member_entry(member: Member, weight: float) -> dict[str, Any]:
     """The member's plain values, and how much of each array is its own."""
     return {
+        "weight": weight,
         "is_probability": member.is_probability,
         "bias": member.bias,
         "smoothing": member.smoothing,
         "trees": len(member.trees),
         "coefficients": member.coefficients.size,
-        "fill": member.prepare.fill.size,
-        "bounds": member.prepare.bounds.size,
+        "fill": member.preprocessing.fill.size,
+        "bounds": member.preprocessing.bounds.size,
         "pickled": len(member.pickled),
     }
 
 
-def load(spark: SparkSession, path: str, allow_pickle: bool) -> dict[str, Any]:
-    """The fields of a `Model`."""
-    manifest, arrays = _read(spark, path)
-    if arrays["pickles"] and not allow_pickle:
-        raise StorageError(f"{_NOT_PLAIN} if you trust {path}.")
-    sizes = np.frombuffer(arrays["tree_sizes"], "<i8")
-    trees: Any = np.split(np.frombuffer(arrays["nodes"], NODE), np.cumsum(sizes)[:-1])
-    numbers = np.frombuffer(arrays["numbers"], "<f8")
-    pools, taken = {"trees": trees, "numbers": numbers, "pickles": arrays["pickles"]}, defaultdict(int)  # type: ignore[var-annotated]
-
-    def take(pool: str, length: int) -> Any:
-        taken[pool] += length
-        return pools[pool][taken[pool] - length : taken[pool]]
-
-    members = [
-        Member(
-            line["is_probability"],
-            line["bias"],
-            take("trees", line["trees"]),
-            take("numbers", line["coefficients"]),
-            Preparation(take("numbers", line["fill"]), take("numbers", line["bounds"]).reshape(2, -1)),
-            take("pickles", line["pickled"]),
-            line["smoothing"],
-        )
-        for line in manifest["members"]
-    ]
-    return {name: manifest[name] for name in _PLAIN} | {
-        "threshold": float(manifest["threshold"]),
-        "encoder": FeatureEncoder(
-            [ModelFeature(**each | {"levels": tuple(each["levels"])}) for each in manifest["features"]]
-        ),
-        "ensemble": Ensemble(members, [line["weight"] for line in manifest["members"]], manifest["votes"]),
+def _encode_arrays(members: Sequence[Member]) -> dict[str, bytes]:
+    trees = [tree for member in members for tree in member.trees]
+    numbers = []
+    for member in members:
+        numbers += [member.coefficients, member.preprocessing.fill, member.preprocessing.bounds.ravel()]
+    return {
+        "nodes": b"".join(tree.tobytes() for tree in trees),
+        "tree_sizes": np.array([len(tree) for tree in trees], "<i8").tobytes(),
+        "numbers": np.concatenate(numbers).astype("<f8").tobytes(),
+        "pickles": b"".join(member.pickled for member in members),
     }
 
 
-def _read(spark: SparkSession, path: str) -> tuple[dict[str, Any], dict[str, bytes]]:
-    if not has_files(spark, f"{path}/manifest"):
-        if has_files(spark, f"{path}/arrays"):
-            raise StorageError(f"The model at {path} has no manifest: it was not saved or copied whole. Save it again.")
-        inner = f" Did you mean {path.rstrip('/')}/model?" if has_files(spark, f"{path}/model/manifest") else ""
-        raise StorageError(f"There is no model at {path}.{inner or ' Check the path.'}")
+class _Cursor:
+    """Reads a sequence from its start, one slice after another."""
+
+    def __init__(self, items: Any) -> None:
+        self._items = items
+        self._position = 0
+
+    def take(self, length: int) -> Any:
+        start = self._position
+        self._position += length
+        return self._items[start : self._position]
+
+
+def _decode_members(entries: Sequence[Mapping[str, Any]], arrays: Mapping[str, bytes]) -> list[Member]:
+    tree_ends = np.cumsum(np.frombuffer(arrays["tree_sizes"], "<i8"))
+    trees = _Cursor(np.split(np.frombuffer(arrays["nodes"], NODE), tree_ends[:-1]))
+    numbers = _Cursor(np.frombuffer(arrays["numbers"], "<f8"))
+    pickles = _Cursor(arrays["pickles"])
+    members = []
+    for entry in entries:
+        coefficients = numbers.take(entry["coefficients"])
+        fill = numbers.take(entry["fill"])
+        bounds = numbers.take(entry["bounds"]).reshape(2, -1)
+        member = Member(
+            is_probability=entry["is_probability"],
+            bias=entry["bias"],
+            trees=trees.take(entry["trees"]),
+            coefficients=coefficients,
+            preprocessing=Preprocessing(fill, bounds),
+            pickled=pickles.take(entry["pickled"]),
+            smoothing=entry["smoothing"],
+        )
+        members.append(member)
+    return members
+
+
+def _write_arrays(spark: SparkSession, folder: str, arrays: Mapping[str, bytes]) -> None:
+    rows = []
+    for name, data in arrays.items():
+        for part, start in enumerate(range(0, len(data), _PART_BYTES)):
+            rows.append((name, part, bytearray(data[start : start + _PART_BYTES])))
+    spark.createDataFrame(rows, _ARRAYS_SCHEMA).coalesce(1).write.parquet(folder)
+
+
+def _read_arrays(spark: SparkSession, folder: str) -> dict[str, bytes]:
+    """An empty array has no rows, so any name that is absent gives empty bytes."""
+    parts_by_name = defaultdict(list)
+    for row in sorted(spark.read.schema(_ARRAYS_SCHEMA).parquet(escape_glob(folder)).collect()):
+        parts_by_name[row.name].append(row.data)
+    return defaultdict(bytes, {name: b"".join(parts) for name, parts in parts_by_name.items()})
+
+
+def _check_model_exists(spark: SparkSession, path: str) -> None:
+    if has_files(spark, f"{path}/manifest"):
+        return
+    if has_files(spark, f"{path}/arrays"):
+        raise StorageError(f"The model at {path} has no manifest: it was not saved or copied whole. Save it again.")
+    if has_files(spark, f"{path}/model/manifest"):
+        raise StorageError(f"There is no model at {path}. Did you mean {path.rstrip('/')}/model?")
+    raise StorageError(f"There is no model at {path}. Check the path.")
+
+
+def _read_and_verify(spark: SparkSession, path: str) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """The manifest, as it was saved but for its checksum, and the arrays."""
     damaged = StorageError(f"The model at {path} is damaged or incomplete. Copy or save it again.")
     try:
-        manifest = json.loads(
-            "".join(row[0] for row in spark.read.text(escape_glob(f"{path}/manifest"), wholetext=True).collect())
-        )
+        files = spark.read.text(escape_glob(f"{path}/manifest"), wholetext=True).collect()
+        manifest = json.loads("".join(file.value for file in files))
         if manifest["format"] == FORMAT and manifest["version"] > VERSION:
             raise StorageError(
                 f"The model at {path} has format version {manifest['version']}, and this imbal-spark reads up to "
                 f"{VERSION}. Upgrade imbal-spark."
             )
-        parts = sorted(spark.read.schema(_SCHEMA).parquet(escape_glob(f"{path}/arrays")).collect())
-        arrays = defaultdict(
-            bytes, {name: b"".join(row.data for row in parts if row.name == name) for name, _, _ in parts}
-        )
-        if manifest.pop("checksum") != _checksum(manifest, arrays):
+        arrays = _read_arrays(spark, f"{path}/arrays")
+        saved_checksum = manifest.pop("checksum")
+        if saved_checksum != _checksum(manifest, arrays):
             raise damaged
-    except _UNREADABLE as error:
+    except _READ_ERRORS as error:
         raise damaged from error
-    return upgraded(manifest), arrays
+    return manifest, arrays
 
 
 def _checksum(manifest: Mapping[str, Any], arrays: Mapping[str, bytes]) -> str:

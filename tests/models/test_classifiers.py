@@ -2,9 +2,11 @@ import dataclasses
 import functools
 
 import numpy as np
+import pandas as pd
 import pytest
 from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
+from scipy.special import expit
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -48,7 +50,7 @@ def test_with_50_positives_probabilities_rank_well_and_are_on_the_real_base_rate
     assert 0.7 < scored.probability.mean() / 0.02 < 1.4
     assert (scored.prediction == np.where(scored.probability >= model.threshold, "fraud", "ok")).all()
     assert (model.feature_cols, model.summary["skipped"]) == (["a.b", "gappy", "shop"], {"user": "identifier"})
-    assert model.threshold == (model.probability_at(0) if name == "easy-votes" else 0.02)
+    assert model.threshold == (expit(model.intercept) if name == "easy-votes" else 0.02)
 
 
 @pytest.mark.parametrize("name", ["easy", "self-paced"])
@@ -74,7 +76,7 @@ def test_rows_in_blocks_on_executors_give_the_model_that_one_task_gives(train, m
 
 
 @pytest.mark.parametrize(("values", "members", "share"), [(8000, 4, 0.02), (2500, 10, 0.04)])
-def test_rows_that_one_member_cannot_hold_are_dealt_among_more_with_all_classes_alike(
+def test_rows_that_one_member_cannot_hold_are_divided_among_more_with_all_classes_alike(
     train, test, monkeypatch, values, members, share
 ):
     """Ten members would have five positives each, so there each positive goes to two."""
@@ -82,7 +84,7 @@ def test_rows_that_one_member_cannot_hold_are_dealt_among_more_with_all_classes_
     monkeypatch.setattr(limits, "MEMBER_VALUES", values)
     priors = im.ResampledClassifier(estimator=DummyClassifier()).fit(train).ensemble.members
     assert len(priors) == members
-    assert np.mean([member.output()(np.zeros((1, 6))) for member in priors]) == pytest.approx(share, rel=0.05)
+    assert np.mean([member.output_function()(np.zeros((1, 6))) for member in priors]) == pytest.approx(share, rel=0.05)
     model = im.ResampledClassifier(estimator=LogisticRegression()).fit(train)
     assert im.evaluate(model.transform(test)).roc_auc > 0.85
 
@@ -151,6 +153,17 @@ def test_bad_input_is_one_of_our_errors_on_the_driver(spark, change, settings, m
 def test_settings_are_checked_at_construction(settings):
     with pytest.raises(im.ParameterError, match=next(iter(settings))):
         im.EasyEnsembleClassifier(**settings)
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+def test_a_pandas_frame_or_a_scikit_learn_call_of_fit_is_our_error(name):
+    rows = pd.DataFrame({"x": [1.0], "label": [0]})
+    with pytest.raises(im.ParameterError, match="Spark DataFrame"):
+        CLASSIFIERS[name].fit(rows)
+    with pytest.raises(im.ParameterError, match=r"Call it as fit\(df\)"):
+        CLASSIFIERS[name].fit(rows[["x"]], rows.label)
+    with pytest.raises(im.ParameterError, match='"estimator"'):
+        type(CLASSIFIERS[name])(estimater=BOOSTING)
 
 
 @pytest.mark.slow

@@ -80,7 +80,8 @@ def test_copies_stay_on_one_side_of_a_training_split(df, splitting, settings):
 
 def test_a_test_input_loses_the_rows_that_were_trained_on_or_is_refused(stored, table):
     distinct = table[:600].drop(columns="shop")
-    rows, splitting = MEMORISER.check(stored(distinct[:400])), SplitSettings(test_input="later")
+    rows = MEMORISER.check(stored(distinct[:400]))
+    splitting = SplitSettings(test_input="later")
     split = splitting.split(rows, stored(distinct[380:].assign(ticket=np.arange(220.0))), 0, True)
     assert sorted(split.parts["test"].toPandas().x) == sorted(distinct.x[400:])
     with pytest.raises(im.DataError, match="later repeats the training rows"):
@@ -90,7 +91,8 @@ def test_a_test_input_loses_the_rows_that_were_trained_on_or_is_refused(stored, 
 def test_a_test_input_of_a_few_categories_is_refused_if_it_is_part_of_the_input(stored):
     values = pd.DataFrame(np.random.default_rng(0).integers(6, size=(3000, 3)), columns=list("abc"))
     values["label"] = np.arange(3000) % 10 == 0
-    rows, splitting = MEMORISER.check(stored(values[:2000])), SplitSettings(test_input="later")
+    rows = MEMORISER.check(stored(values[:2000]))
+    splitting = SplitSettings(test_input="later")
     assert splitting.split(rows, stored(values[2000:]), 0, True).counts["test"].counts == {False: 900, True: 100}
     with pytest.raises(im.DataError, match="repeats the training rows"):
         splitting.split(rows, stored(values[:1000]), 0, True)
@@ -98,7 +100,7 @@ def test_a_test_input_of_a_few_categories_is_refused_if_it_is_part_of_the_input(
 
 def test_copies_of_weight_0_do_not_count(stored, table):
     twice = pd.concat([table[:600].assign(w=1), table[:600].assign(w=0)]).drop(columns="shop")
-    assert im.ResampledClassifier(weight_col="w").check(stored(twice)).with_copies_found().plan_folds()[0] == 5
+    assert im.ResampledClassifier(weight_col="w").check(stored(twice)).with_copies_found().plan_folds().n_folds == 5
 
 
 def test_natural_repeats_are_split_as_rows(spark):
@@ -108,4 +110,4 @@ def test_natural_repeats_are_split_as_rows(spark):
 
 def test_few_positive_groups_make_fewer_calibration_folds(spark):
     df = spark.range(600).selectExpr("sin(id) AS x", "id % 30 AS site", "id % 30 < 3 AND id % 7 = 0 AS label")
-    assert im.ResampledClassifier(group_col="site").check(df).plan_folds()[0] == 3
+    assert im.ResampledClassifier(group_col="site").check(df).plan_folds().n_folds == 3

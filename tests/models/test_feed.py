@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 import imbal_spark as im
 from imbal_spark._features.levels import spell_level
-from imbal_spark.models.feed import has_become_the_rule, with_usual_shares
+from imbal_spark.models.feed import is_far_above_usual, with_usual_shares
 
 
 @pytest.fixture(scope="module")
@@ -87,8 +87,8 @@ def test_what_was_usual_in_training_or_among_held_out_rows_is_no_alarm(model, df
 
 @given(st.integers(0, 5000), st.floats(0, 0.49), st.integers(0, 99))
 def test_a_batch_like_the_training_rows_raises_no_alarm_and_an_empty_one_does(rows, usual, seed):
-    assert not has_become_the_rule(np.random.default_rng(seed).binomial(rows, usual), rows, usual)
-    assert has_become_the_rule(rows, rows, usual) == (rows >= 30)
+    assert not is_far_above_usual(np.random.default_rng(seed).binomial(rows, usual), rows, usual)
+    assert is_far_above_usual(rows, rows, usual) == (rows >= 30)
 
 
 @given(st.integers(-(2**63), 2**63))

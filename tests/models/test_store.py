@@ -3,7 +3,10 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from pyspark.errors import PySparkRuntimeError
+from pyspark.sql import SparkSession
 from sklearn.naive_bayes import GaussianNB
 
 import imbal_spark as im
@@ -38,6 +41,31 @@ def test_pickled_members_need_an_opt_in_to_save_and_to_load(spark, train, tmp_pa
     with pytest.raises(im.StorageError, match="allow_pickle"):
         im.load_model(spark, tmp_path / "model")
     assert scores(im.load_model(spark, tmp_path / "model", allow_pickle=True), spark) == scores(model, spark)
+
+
+def test_loading_without_a_session_is_our_error():
+    with pytest.raises(im.ParameterError, match=r"Call it as load_model\(spark, path"):
+        im.load_model("model")
+    with pytest.raises(im.ParameterError, match="needs a SparkSession"):
+        im.load_model(None, "model")
+
+
+def test_a_wrong_kind_of_argument_to_a_model_is_our_error(spark, tmp_path, monkeypatch):
+    model = im.load_model(spark, SAVED / "v2-linear")
+    for method in (model.transform, model.check_feed):
+        with pytest.raises(im.ParameterError, match="Spark DataFrame"):
+            method(pd.DataFrame({"gappy": [1.0]}))
+    with pytest.raises(im.ParameterError, match="path must be"):
+        model.save(spark)
+    with pytest.raises(im.ParameterError, match="path must be"):
+        im.load_model(spark, None)
+
+    def no_session():
+        raise PySparkRuntimeError("No active session")
+
+    monkeypatch.setattr(SparkSession, "active", no_session)
+    with pytest.raises(im.ParameterError, match="no session is active"):
+        model.save(tmp_path / "model")
 
 
 def edit(old, new):
