@@ -10,7 +10,7 @@ def bag(df, *columns):
     return Counter(repr(tuple(row)) for row in (df.select(*columns) if columns else df).collect())
 
 
-def tally(df, *columns):
+def count_by(df, *columns):
     rows = df.groupBy(*columns).count().collect()
     return {row[0] if len(columns) == 1 else tuple(row[:-1]): row[-1] for row in rows}
 

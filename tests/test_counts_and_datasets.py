@@ -4,7 +4,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import cross_val_score
 
 import imbal_spark as im
-from tests.support import bag, tally
+from tests.support import bag, count_by
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_weights_that_are_not_shares_are_refused(spark, weights):
 
 def test_generated_data_has_exact_shares_and_unique_ids_across_blocks(spark):
     df = im.make_classification(spark, 60_001, weights=[0.9, 0.07])
-    assert tally(df, "label") == {0: 54_001, 1: 4200, 2: 1800}
+    assert count_by(df, "label") == {0: 54_001, 1: 4200, 2: 1800}
     assert df.selectExpr("count(DISTINCT id)", "max(id)").collect()[0] == (60_001, 60_000)
 
 

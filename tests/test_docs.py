@@ -1,8 +1,8 @@
 """The manual is true: its examples run and print what it shows, its links work, and it covers every public name.
 
-Each page runs from top to bottom in a folder of its own, and its Python starts with the single name `spark`. A `text` block
-directly below an example is that example's output, and must match word for word. Put `<!-- approximate -->` on the line
-above it if its figures depend on library versions.
+Each page runs from top to bottom in a folder of its own, and its Python starts with the single name `spark`. A `text`
+block directly below an example is that example's output, and must match word for word. Put `<!-- approximate -->` on
+the line above it if its figures depend on library versions.
 
 To write the present outputs and pictures into the pages, run:
 

@@ -4,7 +4,7 @@ import pytest
 from pyspark.sql import functions as F
 
 import imbal_spark as im
-from tests.support import bag, classes, tally
+from tests.support import bag, classes, count_by
 
 
 @pytest.fixture(scope="module")
@@ -16,28 +16,28 @@ def repeated(spark):
 
 def test_a_split_is_exact_disjoint_complete_and_repeatable(repeated):
     train, test = im.train_test_split(repeated, test_size=0.2)
-    assert tally(test, "label") == {"y": 11, "n": 190, None: 2}
+    assert count_by(test, "label") == {"y": 11, "n": 190, None: 2}
     assert bag(train) + bag(test) == bag(repeated)
     assert train.schema == test.schema == repeated.schema
     assert bag(im.train_test_split(repeated.repartition(7), test_size=0.2)[1]) == bag(test)
 
 
 def test_the_test_size_can_be_a_number_of_rows(repeated):
-    assert tally(im.train_test_split(repeated, test_size=100)[1], "label") == {"y": 5, "n": 94, None: 1}
+    assert count_by(im.train_test_split(repeated, test_size=100)[1], "label") == {"y": 5, "n": 94, None: 1}
 
 
 def test_folds_differ_by_at_most_one_row_in_each_class_and_in_all(repeated):
     result = im.add_fold_column(repeated, n_splits=7)
-    counts = tally(result, "label", "fold")
+    counts = count_by(result, "label", "fold")
     for label, sizes in {"y": {7, 8}, "n": {135, 136}, None: {1, 2}}.items():
         assert {counts[label, fold] for fold in range(7)} == sizes
-    assert set(tally(result, "fold").values()) == {144, 145}
+    assert set(count_by(result, "fold").values()) == {144, 145}
     assert bag(result.drop("fold")) == bag(repeated)
 
 
 def test_folds_and_a_split_with_one_seed_are_independent(spark):
     df = im.add_fold_column(classes(spark, [1800, 200]), id_col="id")
-    assert all(60 < rows < 140 for rows in tally(im.train_test_split(df, id_col="id")[1], "fold").values())
+    assert all(60 < rows < 140 for rows in count_by(im.train_test_split(df, id_col="id")[1], "fold").values())
 
 
 @pytest.mark.parametrize(
@@ -76,17 +76,17 @@ def test_folds_that_too_few_groups_cannot_fill_are_refused(spark):
     df = spark.range(600).selectExpr("id % 30 AS site", "id % 30 < 3 AND id % 7 = 0 AS label")
     with pytest.raises(im.DataError, match='Class true of "label" is in only 3 groups of "site"'):
         im.add_fold_column(df, group_col="site", n_splits=4)
-    assert len(tally(im.add_fold_column(df, group_col="site", n_splits=3).where("label"), "fold")) == 3
+    assert len(count_by(im.add_fold_column(df, group_col="site", n_splits=3).where("label"), "fold")) == 3
 
 
 def test_groups_stay_whole_and_both_sides_get_the_rare_class(spark):
     df = spark.range(2000).selectExpr("id", "IF(id < 1800, id DIV 9, NULL) AS user", "id < 180 AND id % 9 = 0 AS label")
     train, test = im.train_test_split(df, test_size=0.25, group_col="user")
     assert bag(train) + bag(test) == bag(df)
-    users = tally(test, "user")
-    assert users.keys() & tally(train, "user").keys() == {None}
-    assert tally(test, "label") == {True: 5, False: 495}
-    folds = tally(im.add_fold_column(df, group_col="user", n_splits=4).where("user IS NOT NULL"), "user", "fold")
+    users = count_by(test, "user")
+    assert users.keys() & count_by(train, "user").keys() == {None}
+    assert count_by(test, "label") == {True: 5, False: 495}
+    folds = count_by(im.add_fold_column(df, group_col="user", n_splits=4).where("user IS NOT NULL"), "user", "fold")
     assert set(folds.values()) == {9}
     assert Counter(fold for _, fold in folds) == dict.fromkeys(range(4), 50)
 
@@ -116,9 +116,11 @@ def test_a_users_own_fold_column_is_never_replaced(spark):
 
 def test_a_second_fold_column_is_independent_of_the_first(spark):
     df = im.add_fold_column(classes(spark, [900, 100]), n_splits=2, id_col="id")
-    assert min(tally(im.add_fold_column(df, n_splits=2, fold_col="inner", id_col="id"), "fold", "inner").values()) > 200
+    assert (
+        min(count_by(im.add_fold_column(df, n_splits=2, fold_col="inner", id_col="id"), "fold", "inner").values()) > 200
+    )
 
 
 def test_identical_rows_without_a_group_are_split_like_any_rows(spark):
     df = spark.range(400).selectExpr("string(NULL) AS user", "id < 40 AS label")
-    assert tally(im.train_test_split(df, group_col="user")[1], "label") == {True: 10, False: 90}
+    assert count_by(im.train_test_split(df, group_col="user")[1], "label") == {True: 10, False: 90}

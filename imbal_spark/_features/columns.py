@@ -21,7 +21,7 @@ class Numbers:
     """One number a row, or a matrix for a column of arrays. NaN is a missing value."""
 
     values: Floats
-    whole: bool
+    is_integer: bool
     """Whether the column's type holds whole numbers only."""
 
 

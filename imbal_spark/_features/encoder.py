@@ -68,7 +68,7 @@ class FeatureEncoder:
     inputs: Sequence[ModelFeature]
 
     @classmethod
-    def of(cls, df: DataFrame, features: Sequence[Feature]) -> "FeatureEncoder":
+    def fit(cls, df: DataFrame, features: Sequence[Feature]) -> "FeatureEncoder":
         """Learn the layout from the training rows.
 
         It runs one Spark action for the missing values, one if there are categories, one if there are arrays or

@@ -5,8 +5,8 @@ Other packages may use:
 - `input`: `InputSettings` reads a file, a folder, a pattern, a table or a database. `roles_in` tells it what the job
   knows of the columns, each as a `Role` of `csv.settings`.
 - `data_output`: `DataOutputSettings` writes rows in any format, to a folder, a table or a database.
-- `output`: `Output` replaces a folder safely, be it of rows, a report or a model. Its settings stand there too.
-- `places`: `TABLE`, the prefix that makes a path the name of a table.
+- `folder_output`: `FolderOutput` replaces a folder safely, be it of rows, a report or a model.
+- `storage.base`: `TABLE_PREFIX`, the prefix that makes a path the name of a table.
 
 These do the work:
 

@@ -13,10 +13,10 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 
 from imbal_spark._io.csv import writer as csv_writer
+from imbal_spark._io.folder_output import FolderOutput, OutputSettings
 from imbal_spark._io.formats import FORMAT, OPTIONS, explain_unknown_format, format_by_ending, needs_path
 from imbal_spark._io.marks import save_marks
-from imbal_spark._io.output import Output, OutputSettings
-from imbal_spark._io.places import TABLE
+from imbal_spark._io.storage.base import TABLE_PREFIX
 from imbal_spark._io.writing import delta
 from imbal_spark._io.writing.table_output import TableOutput
 from imbal_spark._spark.frames import to_pandas
@@ -77,7 +77,7 @@ class DataOutputSettings(OutputSettings):
         user_options = dict(self.output_options or {})
         if self.output is None:
             return DataOutput(None, self.output_format, user_options)
-        if self.output.startswith(TABLE):
+        if self.output.startswith(TABLE_PREFIX):
             return self._claim_table(spark, self.output, inputs, user_options)
         return self._claim_folder(spark, self.output, inputs, user_options)
 
@@ -94,8 +94,8 @@ class DataOutputSettings(OutputSettings):
     ) -> "DataOutput":
         format = self.output_format or format_by_ending(path)
         if not format and _may_be_table(spark, path):
-            raise ParameterError(f"--output {path} may be a table or a folder. Write {TABLE}{path} or ./{path}.")
-        folder = Output.claim(spark, path, self.overwrite, inputs, may_be_delta=format in (None, "delta"))
+            raise ParameterError(f"--output {path} may be a table or a folder. Write {TABLE_PREFIX}{path} or ./{path}.")
+        folder = FolderOutput.claim(spark, path, self.overwrite, inputs, may_be_delta=format in (None, "delta"))
         if not format:
             format = "delta" if folder.replaces_delta else "parquet"
         return DataOutput(folder, format, _default_options(format, path) | user_options, self.escape_formulas)
@@ -105,7 +105,7 @@ class DataOutputSettings(OutputSettings):
 class DataOutput:
     """Where and how a job's rows are written."""
 
-    destination: Output | TableOutput | None
+    destination: FolderOutput | TableOutput | None
     """A folder, a table, or None for a database, which the options name."""
     format: str | None
     """None for a catalog's default."""
@@ -139,7 +139,7 @@ class DataOutput:
 
     def write(self, df: DataFrame, path: str | None) -> None:
         """Write to the folder `path`, or without a path to the database."""
-        folder = self.destination if isinstance(self.destination, Output) else None
+        folder = self.destination if isinstance(self.destination, FolderOutput) else None
         rows = df
         if self.format == "csv" and self.escape_formulas:
             rows = csv_writer.escape_formulas(df)

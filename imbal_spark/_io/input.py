@@ -12,7 +12,7 @@ from imbal_spark._io.csv.settings import CsvSettings, Role
 from imbal_spark._io.csv.types import TypedRows
 from imbal_spark._io.formats import FORMAT, OPTIONS, explain_unknown_format, format_by_ending, needs_path
 from imbal_spark._io.marks import restore_marks
-from imbal_spark._io.places import TABLE, Storage
+from imbal_spark._io.storage.base import TABLE_PREFIX, Storage
 from imbal_spark._io.storage.lookup import storage_of
 from imbal_spark._io.storage.tables import sql_name
 from imbal_spark._spark.failures import SPARK_ERRORS
@@ -82,7 +82,7 @@ class InputSettings(CsvSettings):
 
         storage = storage_of(spark, self.input)
         paths = _find_paths(storage, self.input)
-        if self.input.startswith(TABLE):
+        if self.input.startswith(TABLE_PREFIX):
             return self._keep_stored_types(self._reader(spark).table(sql_name(self.input)))
 
         recorded_format = _find_recorded_format(storage, paths)
@@ -152,12 +152,12 @@ def roles_in(values: JobValues) -> dict[str, Role]:
 def _find_paths(storage: Storage, pattern: str) -> list[str]:
     """Return the paths that --input stands for, and refuse it if there is none."""
     paths = storage.matches(pattern)
-    if not pattern.startswith(TABLE) and not _is_hidden(pattern) and "*" in pattern:
+    if not pattern.startswith(TABLE_PREFIX) and not _is_hidden(pattern) and "*" in pattern:
         # Spark passes over a hidden name inside a folder, but would read an unfinished result that a star matches.
         paths = [path for path in paths if not _is_hidden(path)]
     if not paths:
         may_be_table = _BARE_NAME.fullmatch(pattern) and not format_by_ending(pattern)
-        hint = f" For a table, write {TABLE}{pattern}." if may_be_table else ""
+        hint = f" For a table, write {TABLE_PREFIX}{pattern}." if may_be_table else ""
         raise StorageError(f"There is nothing at {pattern}. Check --input.{hint}")
     return paths
 

@@ -81,8 +81,8 @@ def check_first_labels(table: Table, label: Field) -> None:
     to_labels((row[0] for row in first_rows), label)
 
 
-def check_classes(classes: Sequence[Label], unlabelled: int, field: Field, least: int = 2) -> None:
-    """Raise if there are fewer than `least` classes, which is 1 or 2. `unlabelled` counts the rows without a label.
+def check_classes(classes: Sequence[Label], unlabelled: int, field: Field, min_classes: int = 2) -> None:
+    """Raise if there are fewer than `min_classes`, which is 1 or 2. `unlabelled` counts the rows without a label.
 
     Where two are needed, it also refuses labels that seem to be different spellings of one class.
     """
@@ -90,12 +90,12 @@ def check_classes(classes: Sequence[Label], unlabelled: int, field: Field, least
         raise DataError("The input has no rows. Check its path and any filter on it.")
     if not classes:
         raise DataError(f"{quote(field.name)} is empty in all {pluralize(unlabelled)}. Name the class column.")
-    if len(classes) < least:
+    if len(classes) < min_classes:
         raise DataError(
             f"{quote(field.name)} has one class only, {quote(classes[0])}, and at least two are needed. "
             "Check the label column and any filter on the input."
         )
-    if least < 2:
+    if min_classes < 2:
         return
     if misspelt := find_misspelt_labels(classes):
         raise DataError(

@@ -23,7 +23,7 @@ FOLD = f"{INTERNAL}fold"
 FULL_RUN = -1
 """The run that holds no fold out. No fold has this number."""
 
-_MANY = 5000
+_MANY_MINORITY_ROWS = 5000
 """With this many minority rows the model can spare a fold, which saves training a run for every fold."""
 
 _HELD_OUT_MINORITY_ROWS = 2000
@@ -57,7 +57,7 @@ def plan_runs(minority_rows: int, max_folds: int) -> FoldPlan:
     With many minority rows, one run gives the model and calibrates it on its held-out fold. With few, none can be
     spared: the model is trained on all rows, and every fold gets a run of its own for calibration.
     """
-    if minority_rows >= _MANY:
+    if minority_rows >= _MANY_MINORITY_ROWS:
         fewest, most = _SINGLE_RUN_FOLDS
         n_folds = max(fewest, min(most, minority_rows // _HELD_OUT_MINORITY_ROWS))
         return FoldPlan(min(max_folds, n_folds), [0])
@@ -77,10 +77,10 @@ class TrainingSet:
     training_counts: TrainingCounts
     pos_label: Label
     encoder: FeatureEncoder
-    folds: int
+    n_folds: int
     runs: Sequence[int]
     """The fold that each run holds out, or `FULL_RUN`. The first run gives the model."""
-    set_aside: int = 0
+    n_absent_folds: int = 0
     """How many of the folds are not in `df`, such as the test fold of a cross-validation."""
 
     @property
@@ -114,8 +114,8 @@ class TrainingSet:
         return limits.MEMBER_VALUES // (self.encoder.width + _VALUES_BESIDE_FEATURES)
 
     def share_of_rows(self, run: int) -> float:
-        """The share of the rows, those set aside included, that a run trains on."""
-        return 1.0 if run == FULL_RUN else 1 - (1 + self.set_aside) / self.folds
+        """The share of the rows, those of the absent folds included, that a run trains on."""
+        return 1.0 if run == FULL_RUN else 1 - (1 + self.n_absent_folds) / self.n_folds
 
     def encoded_columns(self, table: Table, weight: Column) -> tuple[BoundEncoder, list[str | Column]]:
         """The encoder for `table`, and the columns that `decode_rows` reads, but for the key.

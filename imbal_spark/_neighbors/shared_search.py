@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from imbal_spark._neighbors.kernels.symmetric import LEAST_ROWS
+from imbal_spark._neighbors.kernels.symmetric import MIN_ROWS
 from imbal_spark._neighbors.neighbors import Neighbors
 from imbal_spark._neighbors.points import KeyedPoints, Points
 from imbal_spark._neighbors.search import find_neighbors, prefers_symmetric_search, search_symmetrically
@@ -41,7 +41,7 @@ class SharedSearch:
     def split_into(self, n_tasks: int) -> "SharedSearch":
         """The same search, for that many tasks."""
         points = self.groups[0]
-        max_tasks = min(_MAX_TASKS_SPLITTING_PAIRS, len(points) // (2 * LEAST_ROWS))
+        max_tasks = min(_MAX_TASKS_SPLITTING_PAIRS, len(points) // (2 * MIN_ROWS))
         splits_pairs = (
             len(self.groups) == 1
             and 1 < n_tasks <= max_tasks

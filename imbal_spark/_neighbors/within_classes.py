@@ -75,7 +75,7 @@ def find_neighborhoods(
     # Every row is a base equally often, and a random choice of the rows once more.
     n_for_all, n_extra = divmod(n_new, sizes)
     rows = selection.assign_parts(Quotas.take(sizes, n_extra), unique_keys=True)
-    rows = selection.attach(rows, **{N_NEW: n_for_all})
+    rows = selection.add_group_values(rows, **{N_NEW: n_for_all})
     encoded = project(rows, GROUP, KEY, f"{N_NEW} + {PART} AS {N_NEW}", *encode_in_spark(features))
     summary = reader.merge_summaries(collect_pickles(pack_blocks(encoded, reader.summarize)), n_rows)
     metrics = reader.fit_class_metrics(summary.sample, standardize)
@@ -137,7 +137,7 @@ def _search_collected_rows(
 
     graph = reader.to_graph(frame, neighbors)
     generate_rows = partial(_generate_from_graph, spark, graph)
-    return Neighborhoods(selection.keyed(), len(frame), reader.profile(graph.columns), metrics, generate_rows)
+    return Neighborhoods(selection.with_keys(), len(frame), reader.profile(graph.columns), metrics, generate_rows)
 
 
 def _run_search(spark: SparkSession, search: SharedSearch) -> Ints:

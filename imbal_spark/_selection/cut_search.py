@@ -17,7 +17,7 @@ from imbal_spark._selection.cuts import Cuts
 from imbal_spark._selection.key_histogram import NO_KEY, REPEATED, RESULT_SCHEMA, TOO_MANY_REPEATED, KeyHistogram
 from imbal_spark._selection.row_keys import GROUP, RowKeys
 from imbal_spark._spark.frames import join_lookup, to_pandas
-from imbal_spark._spark.map_reduce import shuffle_then_split
+from imbal_spark._spark.map_reduce import shuffle_then_summarize
 from imbal_spark._spark.pinning.policy import input_changed_error
 from imbal_spark._utils import limits
 from imbal_spark._utils.arrays import Ints, expand_runs, run_offsets
@@ -91,7 +91,9 @@ class CutSearch:
             salt=self.row_keys.salt,
             max_repeated_share=limits.LISTED_REPEATED_HASHES / self.cuts.rows,
         )
-        return shuffle_then_split(self._select_hashes(), self.cuts.rows, histogram, RESULT_SCHEMA, _sum_task_results)
+        return shuffle_then_summarize(
+            self._select_hashes(), self.cuts.rows, histogram, RESULT_SCHEMA, _sum_task_results
+        )
 
     def _select_hashes(self) -> DataFrame:
         """The `hash` of each row of the cut groups and, if they are several, the position of its `group` among them."""

@@ -50,7 +50,7 @@ class KeyHistogram:
     max_repeated_share: float
     """The most repeated hashes that a task may list, as a share of its rows."""
 
-    def split(self, block: Mapping[str, np.ndarray]) -> np.ndarray:
+    def summarize(self, block: Mapping[str, np.ndarray]) -> np.ndarray:
         """A record for each distinct hash of a block, with its group and its number of rows, in ascending order."""
         hashes = block["hash"]
         groups = block.get("group", np.zeros(len(hashes), np.int32))

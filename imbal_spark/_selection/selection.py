@@ -40,7 +40,7 @@ _FIRST_RANK = f"{INTERNAL}first_rank"
 _GROUP_SIZE = f"{INTERNAL}size"
 _N_DRAWS = f"{INTERNAL}n_draws"
 
-_FEW_ROWS = 200_000
+_SMALL_TABLE_ROWS = 200_000
 """Up to here, hashing whole rows and shuffling them all is cheaper than the extra steps that avoid it.
 
 It decides which columns are hashed, so another value would change the rows that a seed gives.
@@ -78,14 +78,14 @@ class Selection:
         """A selection in which all the table's `rows` are one group."""
         return cls(table, group_sql="0L", ids=np.zeros(1, np.int64), sizes=np.array([rows]), id_field=None, salt=salt)
 
-    def keyed(self) -> DataFrame:
+    def with_keys(self) -> DataFrame:
         """The rows with `GROUP` and `KEY`. It runs no Spark action, but reading the result shuffles every row."""
         return self._row_keys.add_keys(repeated_hashes=None)
 
     def with_keys_shuffling_repeats_only(self) -> DataFrame:
-        """The rows of `keyed`. On a large table, one Spark action first finds the few rows that must be shuffled."""
+        """The rows of `with_keys`. On a large table, one Spark action first finds the few rows to shuffle."""
         if self._has_few_rows:
-            return self.keyed()
+            return self.with_keys()
         # A search reads only the groups that have a cut, so each gets one, whose key is not used.
         cuts = Cuts(group=np.arange(len(self.sizes)), rank=np.zeros_like(self.sizes), sizes=self.sizes)
         found = CutSearch(self._row_keys, self.ids, cuts).run()
@@ -98,13 +98,13 @@ class Selection:
     def assign_parts(self, quotas: Quotas, *, unique_keys: bool = False) -> DataFrame:
         """The rows with `GROUP`, `KEY` and `PART`, where each part has exactly its quota of each group.
 
-        With `unique_keys`, every row has the `KEY` that `keyed` gives it. Without, the keys serve only to find the
+        With `unique_keys`, every row has the `KEY` that `with_keys` gives it. Without, the keys serve only to find the
         parts, and copies may share one. It runs one histogram pass as a rule, and none if no group is cut.
         """
         cuts = Cuts.between(quotas, self.sizes)
         if not len(cuts.rank):
             nothing = np.empty(0, np.int64)
-            rows = self.keyed() if unique_keys else self._row_keys.add_keys(repeated_hashes=nothing)
+            rows = self.with_keys() if unique_keys else self._row_keys.add_keys(repeated_hashes=nothing)
             return self._add_parts(rows, PartTable.of(quotas, cuts, cut_keys=nothing))
 
         log.info("Choosing among %s", pluralize(cuts.rows))
@@ -117,12 +117,12 @@ class Selection:
         # The search has not read the groups without a cut, so it does not know which of their rows are repeated.
         must_number_unread_groups = unique_keys and not cuts.sizes.all()
         if must_number_unread_groups or (self._has_few_rows and not found.rows_are_distinct):
-            rows = self.keyed()
+            rows = self.with_keys()
         else:
             rows = self._row_keys.add_keys(found.repeated_hashes)
         return self._add_parts(rows, PartTable.of(quotas, cuts, found.keys))
 
-    def attach(self, rows: DataFrame, **columns: Ints) -> DataFrame:
+    def add_group_values(self, rows: DataFrame, **columns: Ints) -> DataFrame:
         """Add columns to `rows` that have `GROUP`. Each array holds a value for each group."""
         return join_lookup(rows, GROUP, self.ids, columns)
 
@@ -147,7 +147,7 @@ class Selection:
 
     @property
     def _has_few_rows(self) -> bool:
-        return bool(self.sizes.sum() <= _FEW_ROWS)
+        return bool(self.sizes.sum() <= _SMALL_TABLE_ROWS)
 
     def _try_assigning_by_few_columns(self, quotas: Quotas, cuts: Cuts) -> DataFrame | None:
         """Assign parts by a hash of a few columns, so that Spark need not read the others to find a row's part.
@@ -155,7 +155,7 @@ class Selection:
         Returns None if that would save little, or if these columns do not tell all rows of the cut groups apart.
         """
         fields = [self.id_field] if self.id_field else distinguishing_fields(self.table.fields)
-        is_small = cuts.rows <= _FEW_ROWS and len(self.table.fields) <= _FEW_COLUMNS
+        is_small = cuts.rows <= _SMALL_TABLE_ROWS and len(self.table.fields) <= _FEW_COLUMNS
         if is_small or not fields or len(fields) == len(self.table.fields):
             return None
         row_keys = replace(self._row_keys, identifying_fields=fields)
@@ -174,12 +174,12 @@ class Selection:
         parts = {f"{INTERNAL}part{index}": column for index, column in enumerate(part_table.parts.T)}
         buckets_per_group = part_table.buckets_per_group
         if (buckets_per_group == 1).all():
-            rows = self.attach(keyed_rows, **bounds, **parts)
+            rows = self.add_group_values(keyed_rows, **bounds, **parts)
         else:
             layout = {_FIRST_BUCKET: run_offsets(buckets_per_group), _N_BUCKETS: buckets_per_group}
             bucket = bucket_sql(KEY, _FIRST_BUCKET, _N_BUCKETS)
             all_buckets = np.arange(len(part_table.parts))
-            rows = join_lookup(self.attach(keyed_rows, **layout), bucket, all_buckets, bounds | parts)
+            rows = join_lookup(self.add_group_values(keyed_rows, **layout), bucket, all_buckets, bounds | parts)
         part = _part_sql(list(bounds), list(parts))
         return rows.selectExpr(*self.table.df.columns, GROUP, KEY, hide_from_optimizer(part, PART))
 

@@ -103,7 +103,7 @@ class SplitInput:
         df = self.table.df
         with_value = df.where(f"{unit_field.ref} IS NOT NULL").selectExpr("*", f"{hash_sql([unit_field])} AS {_UNIT}")
         without_value = self.table.with_rows(df.where(f"{unit_field.ref} IS NULL"))
-        keyed = Selection.of_all(without_value, self.groups.rows, salt).keyed()
+        keyed = Selection.of_all(without_value, self.groups.rows, salt).with_keys()
         return with_value.union(keyed.selectExpr(*self.table.refs, KEY))
 
     def _summarize_units(self, rows: DataFrame) -> DataFrame:

@@ -8,7 +8,7 @@ Other packages may use these modules, by the names given or, where none is given
 - `udfs`: sending a function to the executors (`wrap_udf`), and getting Python objects back.
 - `array_udfs`: UDFs over NumPy arrays (`map_arrays`).
 - `broadcast`: sending a large value to a UDF (`broadcast_to_udf`, `PAYLOAD`).
-- `map_reduce`: aggregating in NumPy (`split_then_shuffle`, `shuffle_then_split`).
+- `map_reduce`: aggregating in NumPy (`summarize_then_shuffle`, `shuffle_then_summarize`).
 - `pool` and `spark_pool`: blocks of rows that stay where they are, for algorithms that make many passes.
 - `plans`: what a query plan tells without running a job.
 - `pinning`: making an input read the same every time.

@@ -1,10 +1,10 @@
 """Aggregation in NumPy, for narrow columns with so many distinct values that Spark's own aggregation is slow.
 
-An `Aggregation` has two steps: `split` summarises a block of rows as records, and `merge` combines records. The two
+An `Aggregation` has two steps: `summarize` turns a block of rows into records, and `merge` combines records. The two
 functions here differ in where the shuffle stands:
 
-- `split_then_shuffle` summarises first, and shuffles the records. It suits records that are far fewer than the rows.
-- `shuffle_then_split` shuffles the rows first. It suits an aggregation that must see all rows with one hash in one
+- `summarize_then_shuffle` summarises first, and shuffles the records. It suits far fewer records than rows.
+- `shuffle_then_summarize` shuffles the rows first. It suits an aggregation that must see all rows with one hash in one
   task.
 
 Each runs one Spark action. A small input is collected and aggregated on the driver, without Python workers.
@@ -25,9 +25,9 @@ from imbal_spark._utils import limits
 from imbal_spark._utils.arrays import Ints, batch_by_size, run_starts
 
 _BLOCK_ROWS = 1 << 21
-"""The rows that `split` gets at a time: 16 MiB a column. Larger blocks give fewer records, but take more memory."""
+"""The rows that `summarize` gets at a time: 16 MiB a column. Larger blocks give fewer records, but take more memory."""
 
-_LINES_PER_TASK = 3_000_000
+_ROWS_PER_TASK = 3_000_000
 """The rows of a task after the shuffle. It holds all their records at once, and there may be one for each row."""
 
 _RANGES_PER_TASK = 4
@@ -43,7 +43,7 @@ _MAX_UNSHRUNK_TASKS = 8
 class Aggregation(Protocol):
     """The array code of an aggregation. It is pickled and sent to the executors."""
 
-    def split(self, block: Block, /) -> np.ndarray:
+    def summarize(self, block: Block, /) -> np.ndarray:
         """Summarise a block of rows, which may be empty, as a structured array of records."""
 
     def merge(self, records: np.ndarray, /) -> Mapping[str, Any]:
@@ -53,23 +53,23 @@ class Aggregation(Protocol):
         """
 
 
-def split_then_shuffle(
+def summarize_then_shuffle(
     df: DataFrame, rows: int | None, aggregation: Aggregation, range_of: Callable[[np.ndarray], Ints], schema: str
 ) -> pd.DataFrame:
     """Summarise each task's rows, shuffle the records, and merge those of each range.
 
     `rows` is the number of rows, or None if it is not known. `range_of` gives a number for each record, which is the
-    same for records that belong together, and `split` must return them in that order. `schema` describes what `merge`
-    returns.
+    same for records that belong together, and `summarize` must return them in that order. `schema` describes what
+    `merge` returns.
     """
     if rows is not None and rows <= limits.DRIVER_AGGREGATION_ROWS:
         return _aggregate_on_driver(df, aggregation)
     empty_block = {name: np.empty(0) for name in df.columns}
-    record_dtype = aggregation.split(empty_block).dtype
+    record_dtype = aggregation.summarize(empty_block).dtype
 
-    def split(batches: Iterator[Block]) -> Iterator[Block]:
+    def summarize(batches: Iterator[Block]) -> Iterator[Block]:
         for block in _join_into_blocks(batches):
-            records = aggregation.split(block)
+            records = aggregation.summarize(block)
             ranges = range_of(records)
             starts = run_starts(ranges)
             # All records of a range are shuffled as the bytes of one row.
@@ -79,11 +79,11 @@ def split_then_shuffle(
         records = np.frombuffer(b"".join(parts["records"]), record_dtype)
         return pd.DataFrame(aggregation.merge(records))
 
-    summaries = map_arrays(df, split, "range bigint, records binary")
+    summaries = map_arrays(df, summarize, "range bigint, records binary")
     return to_pandas(summaries.groupBy("range").applyInPandas(wrap_udf(merge), schema))
 
 
-def shuffle_then_split(
+def shuffle_then_summarize(
     df: DataFrame, rows: int, aggregation: Aggregation, schema: str, shrink: Callable[[DataFrame], DataFrame]
 ) -> pd.DataFrame:
     """Shuffle the rows by their column `hash`, and then summarise and merge within each task.
@@ -93,10 +93,10 @@ def shuffle_then_split(
     """
     if rows <= limits.DRIVER_AGGREGATION_ROWS:
         return _aggregate_on_driver(df, aggregation)
-    n_tasks = count_tasks(df.sparkSession, rows, _LINES_PER_TASK)
+    n_tasks = count_tasks(df.sparkSession, rows, _ROWS_PER_TASK)
 
     def aggregate(batches: Iterator[Block]) -> Iterator[Block]:
-        records = [aggregation.split(block) for block in _join_into_blocks(_unpack_lists(batches))]
+        records = [aggregation.summarize(block) for block in _join_into_blocks(_unpack_lists(batches))]
         if records:
             yield aggregation.merge(np.concatenate(records))
 
@@ -107,7 +107,7 @@ def shuffle_then_split(
 
 
 def _aggregate_on_driver(df: DataFrame, aggregation: Aggregation) -> pd.DataFrame:
-    records = aggregation.split(columns_of(to_pandas(df)))
+    records = aggregation.summarize(columns_of(to_pandas(df)))
     return pd.DataFrame(aggregation.merge(records))
 
 

@@ -32,24 +32,24 @@ _TRAINING_FOLDS_FILTER = re.compile(r"Filter NOT \((?P<column>.+)#\d+L? = (cast\
 
 def parallelism(spark: SparkSession) -> int:
     """The number of tasks that Spark starts for work without an input, which is usually one for each core."""
-    splits = re.search(r"splits=(\d+)", _explain(spark.range(2), "simple"))
+    splits = re.search(r"splits=(\d+)", explain(spark.range(2), "simple"))
     return int(splits[1]) if splits else _FALLBACK_PARALLELISM
 
 
 def is_large(df: DataFrame) -> bool:
     """Whether Spark expects one of the sources to have 100 MiB or more."""
-    sizes = _SOURCE_SIZE.findall(_explain(df, "cost"))
+    sizes = _SOURCE_SIZE.findall(explain(df, "cost"))
     return any(float(number) * _BINARY_PREFIXES[prefix] >= _LARGE_SOURCE_BYTES for number, prefix in sizes)
 
 
 def runs_python(df: DataFrame) -> bool:
     """Whether reading the rows runs a Python UDF, which makes each read costly."""
-    return bool(PYTHON_OPERATOR.search(_explain(df, "simple")))
+    return bool(PYTHON_OPERATOR.search(explain(df, "simple")))
 
 
 def fold_columns(df: DataFrame) -> list[str]:
     """The `foldCol` by which a CrossValidator chose these training rows, in a list that is otherwise empty."""
-    plan = _explain(df, "extended")
+    plan = explain(df, "extended")
     if _FOLD_CHECK_MESSAGE not in plan:
         return []
     # The name is taken from the filter, as a wide plan may cut the check short. A plan prints the last step first, so
@@ -62,16 +62,16 @@ def fold_columns(df: DataFrame) -> list[str]:
 
 def physical_nodes(df: DataFrame) -> list[PlanNode]:
     """The nodes of the physical plan."""
-    return parse_nodes(_explain(df, "formatted"))
+    return parse_nodes(explain(df, "formatted"))
 
 
 def find_instability(df: DataFrame) -> str | None:
     """The name of a step that may give other rows on each read, or None if every step is known to be stable."""
     check = StabilityCheck(is_connect(df), function_exists=lambda name: df.sparkSession.catalog.functionExists(name))
-    return check.find_unstable_step(_explain(df, "formatted"), _explain(df, "extended"))
+    return check.find_unstable_step(explain(df, "formatted"), explain(df, "extended"))
 
 
-def _explain(df: DataFrame, mode: str) -> str:
+def explain(df: DataFrame, mode: str) -> str:
     """What `df.explain` prints. Printing is the only way to get a plan that classic Spark and Connect share."""
     with _STDOUT_LOCK, contextlib.redirect_stdout(io.StringIO()) as printed:
         df.explain(mode=mode)

@@ -67,7 +67,7 @@ def _interpolate_numbers(column: Numbers, parents: Parents) -> Outputs:
     values *= parents.steps if values.ndim == 1 else parents.steps[:, None]
     values += base_values
     np.copyto(values, base_values, where=np.isnan(values))
-    if column.whole:
+    if column.is_integer:
         np.rint(values, out=values)
     return output_numbers(values)
 

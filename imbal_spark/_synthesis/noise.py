@@ -22,7 +22,7 @@ _FIRST_STREAM = 2
 _POSITION_BITS = 31
 """A position in an array or vector fits Spark's int. Above it, one counter also holds the new row's number."""
 
-_LEAST_UNIFORM = 2.0**-54
+_MIN_UNIFORM = 2.0**-54
 """Stands in for a random number of 0, whose normal quantile is infinite. It is half of the next larger one."""
 
 
@@ -69,14 +69,14 @@ class Noise:
         width = max(1, values.size // len(bases))
         rows, positions = np.divmod(np.arange(values.size), width)
         values += draw(rows, positions).reshape(values.shape)
-        if column.whole:
+        if column.is_integer:
             values = np.rint(values)
         return output_numbers(np.clip(values, *self.value_ranges[feature]))
 
     def _draw(self, graph: NeighborGraph, feature: int, bases: Ints, numbers: Ints, positions: Ints) -> Floats:
         """The noise of single values. Each is given by its new row's base and number, and its position."""
         uniform = keyed_uniform(graph.keys[bases], (numbers << _POSITION_BITS) + positions, _FIRST_STREAM + feature)
-        noise = ndtri(np.maximum(uniform, _LEAST_UNIFORM))
+        noise = ndtri(np.maximum(uniform, _MIN_UNIFORM))
         classes = graph.classes[bases]
         for index, bandwidth in self.bandwidths.items():
             in_class = classes == index

@@ -4,6 +4,7 @@
 - `config`: flags, `--set` and the YAML file, all derived from the `Params` classes that a job lists.
 - `jobs/`: one module for each job.
 - `methods`: the scikit-learn estimator that a job's settings name, and which settings each method takes.
+- `pickles`: the consent to save or load a pickle.
 - `roles`: how to read a CSV file so that its columns match a model's, or those of another input.
 - `session`: the Spark session, and Spark's failures as one message.
 - `launch`: starting Spark, where the job is not given a session.

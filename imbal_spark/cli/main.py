@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import NoReturn
 
 from imbal_spark import _require_spark
-from imbal_spark._io.places import TABLE
+from imbal_spark._io.storage.base import TABLE_PREFIX
 from imbal_spark._utils.params import JobValues, from_settings
 from imbal_spark._utils.text import to_json
 from imbal_spark.cli import config
@@ -81,7 +81,7 @@ def _run_job(job: ModuleType, values: JobValues) -> None:
 
     settings = from_settings(RunSettings, values)
     run = job.prepare(values)
-    uses_tables = any(str(values.get(name)).startswith(TABLE) for name in ("input", "test_input", "output"))
+    uses_tables = any(str(values.get(name)).startswith(TABLE_PREFIX) for name in ("input", "test_input", "output"))
     with job_session(settings, uses_tables=uses_tables) as spark:
         result = run(spark)
     print(to_json(result.data) if settings.json else result.summary)

@@ -1,6 +1,6 @@
 """Writing what `train` returns, for the jobs train and demo."""
 
-from imbal_spark._io.output import Output
+from imbal_spark._io.folder_output import FolderOutput
 from imbal_spark.cli.jobs import JobResult
 from imbal_spark.cli.tracking import Tracker
 from imbal_spark.errors import StorageError
@@ -8,7 +8,7 @@ from imbal_spark.workflows.train import TrainingResult
 
 
 def write_training_result(
-    result: TrainingResult, output: Output, *, allow_pickle: bool = False, tracker: Tracker | None = None
+    result: TrainingResult, output: FolderOutput, *, allow_pickle: bool = False, tracker: Tracker | None = None
 ) -> JobResult:
     """Write the model, metrics.json and report.html, and then log them to MLflow if there is a `tracker`."""
     data = result.to_dict()

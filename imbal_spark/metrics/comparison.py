@@ -215,7 +215,7 @@ class Comparison(Tabular):
             "best": best,
             "verdict": self.verdict,
             "winners": {measure: self.winners(measure) for measure in deciding_measures(self)},
-            "rule": self.rule.given(),
+            "rule": self.rule.given_settings(),
             "pos_label": self.pos_label,
             "methods": methods,
             "failures": dict(self.failures),

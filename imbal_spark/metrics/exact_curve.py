@@ -19,7 +19,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from imbal_spark._spark.frames import to_pandas
-from imbal_spark._spark.map_reduce import split_then_shuffle
+from imbal_spark._spark.map_reduce import summarize_then_shuffle
 from imbal_spark._utils import limits
 from imbal_spark._utils.arrays import Floats, Ints
 from imbal_spark.metrics.curves import Curve, Totals
@@ -44,7 +44,7 @@ class SegmentedCurve:
     def map_segments(self, function: Callable[[Curve], T]) -> list[T]:
         """The result of `function` on each segment, from the highest scores down."""
         aggregation = SegmentResults(self.ranges, self.totals_by_range, self.is_probability, function)
-        results = split_then_shuffle(self.rows, None, aggregation, self.ranges.range_of, RESULTS_SCHEMA)
+        results = summarize_then_shuffle(self.rows, None, aggregation, self.ranges.range_of, RESULTS_SCHEMA)
         descending = results.sort_values("range", ascending=False)
         return [pickle.loads(result) for result in descending["pickled_result"]]
 
@@ -92,7 +92,7 @@ def compute_exact_curve(
 
 def collect_histogram(rows: DataFrame, max_rows: int, boundaries: Floats) -> pd.DataFrame:
     """The `ScoreHistogram` of at most `max_rows` rows, with a row for each slot that holds any. One Spark action."""
-    return split_then_shuffle(rows, max_rows, ScoreHistogram(boundaries), ScoreHistogram.range_of, HISTOGRAM_SCHEMA)
+    return summarize_then_shuffle(rows, max_rows, ScoreHistogram(boundaries), ScoreHistogram.range_of, HISTOGRAM_SCHEMA)
 
 
 def _estimate_distinct_scores(rows: DataFrame) -> int:
@@ -116,7 +116,7 @@ def _compute_in_segments(rows: DataFrame, n_rows: int, is_probability: bool) -> 
     percentiles = F.percentile_approx("score", quantiles, _PERCENTILE_ACCURACY_PER_RANGE * n_ranges)
     ranges = RangeTotals(edges=np.unique(rows.agg(percentiles).collect()[0][0]))
 
-    totals = split_then_shuffle(rows, None, ranges, ranges.range_of, TOTALS_SCHEMA)
+    totals = summarize_then_shuffle(rows, None, ranges, ranges.range_of, TOTALS_SCHEMA)
     totals_by_range = np.zeros((len(ranges.edges) + 1, len(Totals._fields)))
     totals_by_range[totals["range"]] = totals[list(Totals._fields)]
     segmented = SegmentedCurve(rows, ranges, totals_by_range, is_probability)

@@ -160,7 +160,7 @@ def _count_confusion_matrix(
         raise DataError(
             f"Labels and predictions make more than {limits.MAX_CONFUSION_CELLS:,} different pairs. Merge rare classes."
         )
-    check_classes(list(true_labels.values()), unlabelled, label, least=1)
+    check_classes(list(true_labels.values()), unlabelled, label, min_classes=1)
     refuse_synthetic(sum(cell.synthetic for cell in labelled_cells))
     check_weights(weight, sum(cell.bad_weights for cell in labelled_cells))
     unpredicted = sum(cell.rows for cell in labelled_cells if cell.predicted is None)

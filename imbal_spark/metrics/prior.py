@@ -130,7 +130,7 @@ def correct_prior(
     else:
         priors = read_priors(priors_from)
         positive, entry = _find_class_and_entry_by_priors(table, score, label, pos_label, priors)
-        before, after = priors.of(positive)
+        before, after = priors.shares_of(positive)
         original_prior = before if original_prior is None else original_prior
         resampled_prior = after if resampled_prior is None else resampled_prior
     original = SHARE.check("original_prior", original_prior)

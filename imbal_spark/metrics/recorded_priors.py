@@ -26,7 +26,7 @@ class Priors:
     positive_index: int | None = None
     """The positive class. Only a pipeline sets it, whose classes are the indices of its model's probabilities."""
 
-    def of(self, label: Label) -> tuple[float, float]:
+    def shares_of(self, label: Label) -> tuple[float, float]:
         """The class's share before resampling, and after."""
         share_before = self.before[label] / sum(self.before.values())
         share_after = self.after[label] / sum(self.after.values())
@@ -39,7 +39,7 @@ class Priors:
         """
         assert self.positive_index is not None
         (negative_index,) = set(self.before) - {self.positive_index}
-        before, after = self.of(self.positive_index)
+        before, after = self.shares_of(self.positive_index)
         return f"_class_{self.positive_index}_against_{negative_index}_prior_{before!r}_to_{after!r}"
 
 

@@ -6,7 +6,7 @@ the gaps, and odd slots are the boundaries themselves, so that ties are counted 
     slot     0          1      2               3      4
     scores   below 0.4  0.4    between them    0.7    above 0.7
 
-A task sorts its own rows and gives a record for each slot that has any (`split`). The records of all tasks are then
+A task sorts its own rows and gives a record for each slot that has any (`summarize`). The records of all tasks are
 added up (`merge`). At most a record for each slot and block of rows is shuffled, however many rows there are.
 
 Array code: no Spark.
@@ -37,12 +37,12 @@ def count_slots(boundaries: Floats) -> int:
 
 @dataclass(frozen=True)
 class ScoreHistogram:
-    """An aggregation, for `split_then_shuffle`, of the columns `score` and, if there is one, `weight`."""
+    """An aggregation, for `summarize_then_shuffle`, of the columns `score` and, if there is one, `weight`."""
 
     boundaries: Floats
     """Distinct scores in ascending order."""
 
-    def split(self, block: Mapping[str, np.ndarray]) -> np.ndarray:
+    def summarize(self, block: Mapping[str, np.ndarray]) -> np.ndarray:
         """A record for each slot that holds rows of the block, in the order of the slots."""
         if "weight" in block:
             order = np.argsort(block["score"])

@@ -5,7 +5,7 @@ Edges cut the line of scores into ranges of about equally many rows. A first pas
 by the totals of the ranges above and below (`SegmentResults`). That is the range's *segment* of the whole curve. A
 segment never leaves its task: a function is applied to it there, and only the result goes to the driver.
 
-Both classes are aggregations for `split_then_shuffle`, of the columns `score`, `positive`, `weight` and `amount`.
+Both classes are aggregations for `summarize_then_shuffle`, of the columns `score`, `positive`, `weight` and `amount`.
 
 Array code: no Spark.
 """
@@ -37,7 +37,7 @@ class RangeTotals:
     edges: Floats
     """Ascending scores. Range i ends with edge i, and the last range has no end."""
 
-    def split(self, block: Mapping[str, np.ndarray]) -> np.ndarray:
+    def summarize(self, block: Mapping[str, np.ndarray]) -> np.ndarray:
         """A record for each range that holds rows of the block."""
         rows = _sorted_row_totals(block)
         return _sum_runs(rows, keys=np.searchsorted(self.edges, rows["score"]))
@@ -64,7 +64,7 @@ class SegmentResults:
     is_probability: bool
     function: Callable[[Curve], Any]
 
-    def split(self, block: Mapping[str, np.ndarray]) -> np.ndarray:
+    def summarize(self, block: Mapping[str, np.ndarray]) -> np.ndarray:
         """A record for each distinct score of the block."""
         rows = _sorted_row_totals(block)
         return _sum_runs(rows, keys=rows["score"])
@@ -126,7 +126,9 @@ def _build_curve(records: np.ndarray, is_probability: bool) -> Curve:
     positives = by_score[by_score["positive_weight"] > 0]
     negatives = by_score[by_score["negative_weight"] > 0]
     histogram = ScoreHistogram(positives["score"])
-    by_slot = histogram.merge(histogram.split({"score": negatives["score"], "weight": negatives["negative_weight"]}))
+    by_slot = histogram.merge(
+        histogram.summarize({"score": negatives["score"], "weight": negatives["negative_weight"]})
+    )
     return Curve.from_histogram(
         positives["score"], positives["positive_weight"], positives["amount"], by_slot, is_probability
     )

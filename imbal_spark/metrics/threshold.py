@@ -155,7 +155,7 @@ class ThresholdRule(Params):
                 allowed &= limit.is_met
         return allowed
 
-    def priced(self, point: OperatingPoint) -> OperatingPoint:
+    def with_costs(self, point: OperatingPoint) -> OperatingPoint:
         """The point with its cost, if that is the metric."""
         return replace(point, cost=self.value_at(point)) if self.metric == "cost" else point
 
@@ -165,14 +165,14 @@ class ThresholdRule(Params):
             return float(self._cost(point, point.amount_missed))
         return float(self._rate(point))
 
-    def given(self) -> dict[str, Any]:
+    def given_settings(self) -> dict[str, Any]:
         """The settings that have a value."""
         return {name: value for name, value in asdict(self).items() if value is not None}
 
     def __str__(self) -> str:
         """A phrase such as "the best recall (max_alerts 100)"."""
         goal = "the least cost" if self.metric == "cost" else f"the best {self.metric}"
-        settings = [f"{name} {value:g}" for name, value in self.given().items() if name != "metric"]
+        settings = [f"{name} {value:g}" for name, value in self.given_settings().items() if name != "metric"]
         return f"{goal} ({', '.join(settings)})" if settings else goal
 
     def _objective(self, curve: Curve, has_amounts: bool) -> Floats:

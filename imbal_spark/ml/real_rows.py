@@ -17,8 +17,9 @@ from imbal_spark._spark.table import INTERNAL, Table
 from imbal_spark._utils.params import Label
 from imbal_spark.metrics.recorded_priors import Priors
 from imbal_spark.metrics.scores import positive_class
-from imbal_spark.samplers.base import BaseSampler, SamplingPlan
+from imbal_spark.samplers.base import BaseSampler
 from imbal_spark.samplers.class_weighter import ClassWeighter
+from imbal_spark.samplers.request import SamplingPlan
 
 _FACTOR = f"{INTERNAL}factor"
 

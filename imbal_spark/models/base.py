@@ -145,8 +145,8 @@ class Classifier(SeedParams, PositiveParams, FeatureParams, ABC):
             weight=rows.weight,
             training_counts=training_counts,
             pos_label=rows.pos_label,
-            encoder=FeatureEncoder.of(rows.usable.df, rows.features),
-            folds=plan.n_folds,
+            encoder=FeatureEncoder.fit(rows.usable.df, rows.features),
+            n_folds=plan.n_folds,
             runs=plan.runs,
         )
         summary = {

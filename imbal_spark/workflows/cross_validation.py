@@ -84,7 +84,7 @@ class _FoldedRows:
         if all(value == getattr(baseline, setting) for setting, value in features.items()):
             return self.labelled.encoder
         checked = replace(baseline, **features).check(self.checked.df)
-        return FeatureEncoder.of(checked.usable.df, checked.features)
+        return FeatureEncoder.fit(checked.usable.df, checked.features)
 
     def warn_of_leaks(self) -> None:
         """Look for a column that gives the label away, with the first fold as the held-out rows."""
@@ -102,7 +102,9 @@ class _FoldedRows:
             validation_fold = (test_fold + 1) % self.n_splits
             other_folds = labelled.df.where(F.col(FOLD) != test_fold)
             counts = count_training_rows(Table.of(other_folds), labelled.label, labelled.weight)
-            training = replace(labelled, df=other_folds, training_counts=counts, set_aside=1, runs=[validation_fold])
+            training = replace(
+                labelled, df=other_folds, training_counts=counts, n_absent_folds=1, runs=[validation_fold]
+            )
             held_out = all_rows.where(F.col(FOLD).isin(test_fold, validation_fold))
             yield _Rotation(training, self.model_summary, held_out, validation_fold)
 
@@ -113,7 +115,7 @@ class _FoldedRows:
             return self.labelled.df
         table = self.checked.table
         unlabelled = table.with_rows(table.df.where(F.expr(label_sql(self.checked.label)).isNull()))
-        keyed = Selection.of_all(unlabelled, n_unlabelled, 0).keyed()
+        keyed = Selection.of_all(unlabelled, n_unlabelled, 0).with_keys()
         fold = (F.col(KEY) % self.n_splits).cast("int")
         return self.labelled.df.union(unlabelled.restore(keyed, {FOLD: ("fold", fold)}))
 

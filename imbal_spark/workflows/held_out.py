@@ -63,7 +63,7 @@ class HeldOutScorer:
         validation = self._evaluate(scored_validation, "validation")
         test = self._evaluate(scored_test, "test")
         validation_point = validation.best_threshold(**asdict(self.rule))
-        test_point = self.rule.priced(test.at(validation_point.threshold))
+        test_point = self.rule.with_costs(test.at(validation_point.threshold))
         return HeldOutResult(validation, test, validation_point, test_point)
 
     def _evaluate(self, scored: DataFrame, part_name: str) -> Evaluation:

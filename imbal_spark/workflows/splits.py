@@ -20,7 +20,8 @@ from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.counts import ClassCounts, class_counts
 from imbal_spark.errors import DataError, ParameterError
 from imbal_spark.models.checked_rows import CheckedRows
-from imbal_spark.models.copies import RowIdentity, find_copies
+from imbal_spark.models.copies import find_copies
+from imbal_spark.models.row_identity import RowIdentity
 from imbal_spark.split import add_period_column
 
 log = logging.getLogger(__name__)
@@ -68,7 +69,7 @@ class SplitSettings(Params):
         if training_share <= 0:
             raise ParameterError("test_size and validation_size leave no rows to train on. Lower them.")
 
-    def split(self, rows: CheckedRows, test: DataFrame | None, seed: int, detect_copies: bool) -> Split:
+    def split(self, rows: CheckedRows, test: DataFrame | None, *, seed: int, detect_copies: bool) -> Split:
         """Split `rows`. `test` holds the rows of `test_input`, and is None if there is none."""
         log.info("Splitting the rows")
         if test is not None:

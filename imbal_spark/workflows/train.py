@@ -82,7 +82,7 @@ class TrainingResult(HeldOutResult):
     def report(self) -> Report:
         """The HTML page about the test rows."""
         setup = self.setup
-        settings = asdict(setup.splitting) | {"amount_col": setup.settings.amount_col} | setup.rule.given()
+        settings = asdict(setup.splitting) | {"amount_col": setup.settings.amount_col} | setup.rule.given_settings()
         return Report(
             self.test,
             model=self.model,
@@ -97,7 +97,7 @@ class TrainingResult(HeldOutResult):
         test_point = self.test_point.to_dict()
         return self.test.to_dict() | {
             "method": self.setup.settings.method,
-            "rule": self.setup.rule.given(),
+            "rule": self.setup.rule.given_settings(),
             "threshold": test_point["threshold"],
             "test": test_point,
             "validation": self.validation_point.to_dict(),
@@ -131,7 +131,8 @@ def train(df: DataFrame, setup: TrainingSetup, test_df: DataFrame | None = None)
         _check_columns(test_df, setup)
     trusted_fields = Table.of(df).find_all(setup.settings.trusted_cols, "trusted_cols")
 
-    split = setup.splitting.split(classifier.check(df), test_df, classifier.random_state, classifier.detect_copies)
+    rows = classifier.check(df)
+    split = setup.splitting.split(rows, test_df, seed=classifier.random_state, detect_copies=classifier.detect_copies)
     model = _fit_unless_leaking(classifier, split, trusted_cols=[field.name for field in trusted_fields])
 
     scorer = HeldOutScorer(

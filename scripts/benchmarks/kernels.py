@@ -70,6 +70,10 @@ def shapes(bench):
     yield search("50 clusters", in_clusters(random, values), True)
 
 
+def _never(*arguments):
+    """Stands in for the test of whether a kernel suits the rows."""
+
+
 def kernel_gains(bench):
     """Each specialised kernel on rows that it serves, against our own search without it."""
     random = np.random.default_rng(0)
@@ -80,7 +84,7 @@ def kernel_gains(bench):
         "symmetric": ("suits_symmetric_search", random.normal(size=(bench.rows(30_000), 300))),
     }
     for name, (switch, values) in cases.items():
-        without = mock.patch(f"imbal_spark._neighbors.search.{switch}", lambda *arguments: None)(our_search)
+        without = mock.patch(f"imbal_spark._neighbors.search.{switch}", _never)(our_search)
         peers = {"the other kernels": on_one_thread(without, values)}
         yield Case(f"{name}, {len(values):,} x {values.shape[1]}", on_one_thread(our_search, values), peers, agree)
 

@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 import imbal_spark as im
-from imbal_spark._learning.ensemble import Ensemble
+from imbal_spark._learning.ensemble import Ensemble, Preprocessing
 from imbal_spark._learning.export import to_member
 from imbal_spark._learning.member import default_estimator
 
@@ -93,7 +93,7 @@ def classifiers(bench):
 def scoring(bench):
     x, y = in_memory(bench.table(200_000, 30, 0.2))
     estimators = [default_estimator(20_000).fit(x[part::10], y[part::10]) for part in range(10)]
-    ensemble = Ensemble.mean([to_member(each, x[:1000], np.empty(0)) for each in estimators])
+    ensemble = Ensemble.mean([to_member(each, x[:1000], Preprocessing()) for each in estimators])
 
     def ours():
         score = ensemble.scorer()

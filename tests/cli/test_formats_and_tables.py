@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from imbal_spark._io.writing.table_writer import TableWriter
-from tests.support import bag, tally
+from tests.support import bag, count_by
 
 COPY = ["resample", "--method", "random-over", "--sampling-strategy", "0.25"]
 UNDER = ["resample", "--method", "random-under"]
@@ -68,7 +68,7 @@ def test_a_table_is_replaced_only_when_asked_and_only_by_a_whole_one(job, failur
             TableWriter, "write", lambda self, df, *rest: write(self, df.where("raise_error('full') IS NULL"), *rest)
         )
         assert "full" in failure(*COPY, *input_and_output, "--overwrite")
-    assert tally(spark.table("shop.balanced"), "label") == {"no": 20, "yes": 20}
+    assert count_by(spark.table("shop.balanced"), "label") == {"no": 20, "yes": 20}
     job(*COPY, *input_and_output, "--overwrite")
     assert bag(spark.table("shop.balanced")) == bag(spark.table("shop.orders"))
     assert shop() == ["balanced", "orders"]

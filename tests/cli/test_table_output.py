@@ -9,7 +9,7 @@ from imbal_spark._io.writing.partitioning import Partitioning
 from imbal_spark._io.writing.table_output import TableOutput
 from imbal_spark._io.writing.table_writer import TableWriter
 from imbal_spark.errors import StorageError
-from tests.support import bag, tally
+from tests.support import bag, count_by
 
 MARK = {"imbal_spark.resampled": "SMOTE"}
 
@@ -118,7 +118,7 @@ def test_overwriting_keeps_partitions_and_buckets_but_no_stale_mark(spark, schem
     assert "PARTITIONED BY (region, label) CLUSTERED BY (id) SORTED BY (id) INTO 2" in " ".join(created.split())
     with pytest.raises(StorageError, match='partitioned by "region"'):
         save(rows(spark, 2).drop("region"), "store.sales")
-    assert tally(spark.table("store.sales"), "label") == {0: 2, 1: 2}
+    assert count_by(spark.table("store.sales"), "label") == {0: 2, 1: 2}
 
 
 @only_derby

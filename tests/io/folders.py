@@ -2,7 +2,7 @@
 
 import os
 
-from imbal_spark._io.output import Output
+from imbal_spark._io.folder_output import FolderOutput
 
 PAGE = '<body><main class="imbal-spark"></main></body>'
 REPORT = ["metrics.json", "report.html"]
@@ -20,7 +20,7 @@ def contents(folder):
 
 
 def replace_report(spark, path, meanwhile=lambda: None):
-    output = Output.claim(spark, str(path), overwrite=True, inputs=[], has_model=True)
+    output = FolderOutput.claim(spark, str(path), overwrite=True, inputs=[], has_model=True)
     with output.staging() as staged:
         output.write_results(staged, {"new": 1}, PAGE)
         meanwhile()

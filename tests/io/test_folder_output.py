@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from imbal_spark._io.data_output import DataOutputSettings
-from imbal_spark._io.output import Output
+from imbal_spark._io.folder_output import FolderOutput
 from imbal_spark._io.storage.lookup import files_of
 from imbal_spark._io.storage.mounted_files import MountedFiles
 from imbal_spark._io.writing import delta
@@ -133,7 +133,7 @@ def test_a_name_with_wildcards_stands_for_itself(spark, tmp_path, monkeypatch, n
         assert bag(rows) == bag(df)
     assert has_files(spark, str(tmp_path / name))
     with pytest.raises(StorageError, match="overlaps"):
-        Output.claim(spark, str(tmp_path / name / "out"), overwrite=True, inputs=[str(tmp_path / name / "out")])
+        FolderOutput.claim(spark, str(tmp_path / name / "out"), overwrite=True, inputs=[str(tmp_path / name / "out")])
 
 
 def test_csv_output_escapes_formulas_but_the_block_sees_the_original_values(spark, tmp_path):

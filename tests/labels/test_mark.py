@@ -7,7 +7,7 @@ from sklearn import linear_model, metrics
 import imbal_spark as im
 from imbal_spark._labels.mark import RESAMPLED, refuse_resampled
 from imbal_spark._spark.table import Table
-from tests.support import classes, tally
+from tests.support import classes, count_by
 
 REFUSAL = "marked as resampled.*ResampledClassifier.*--method"
 
@@ -41,7 +41,7 @@ def mark_of(df):
 )
 def test_the_mark_says_what_was_done_and_the_counts(rows, sampler, change):
     result = sampler.fit_resample(rows)
-    after = {str(label): size for label, size in tally(result, "label").items()}
+    after = {str(label): size for label, size in count_by(result, "label").items()}
     assert mark_of(result) == {"rows": change, "before": {"0": 200, "1": 20}, "after": after}
 
 

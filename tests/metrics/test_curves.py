@@ -27,7 +27,7 @@ def curve_of(labels, scores, weights, amounts):
     distinct, slot = np.unique(scores[labels], return_inverse=True)
     blocks = [rows for rows in np.array_split(np.flatnonzero(~labels), 3) if len(rows)]
     histogram = ScoreHistogram(distinct)
-    records = [histogram.split({"score": scores[rows], "weight": weights[rows]}) for rows in blocks]
+    records = [histogram.summarize({"score": scores[rows], "weight": weights[rows]}) for rows in blocks]
     negatives = histogram.merge(np.concatenate(records))
     sums = (np.bincount(slot, values[labels]) for values in (weights, weights * amounts))
     return Curve.from_histogram(distinct, *sums, negatives, is_probability=True)

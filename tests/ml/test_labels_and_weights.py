@@ -53,7 +53,7 @@ def test_the_label_is_indexed_as_it_would_be_without_the_sampler(payments, codin
     scored = fitted.transform(payments)
     assert scored.where("label = 1").count() == IS_FRAUD.sum()
     assert_measures_fraud(scored, 1)
-    assert read_priors(fitted).of(1) == pytest.approx((0.1, 0.5))
+    assert read_priors(fitted).shares_of(1) == pytest.approx((0.1, 0.5))
 
 
 def test_the_evaluator_finds_the_rare_class_at_index_0_outside_our_pipeline(payments):

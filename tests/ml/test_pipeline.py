@@ -51,7 +51,7 @@ def test_smote_in_a_cross_validator_does_not_leak_and_all_of_it_is_saved(noise, 
     assert fitted.avgMetrics[0] != fitted.avgMetrics[1]
     assert type(fitted.bestModel) is stock.PipelineModel
     assert fitted.transform(noise.drop("label")).count() == 1500
-    assert read_priors(fitted).of(1) == pytest.approx((0.1, 0.5))
+    assert read_priors(fitted).shares_of(1) == pytest.approx((0.1, 0.5))
     assert "Finding 3 neighbours" in caplog.text
     feature_lists = [message for message in caplog.messages if message.startswith("Features")]
     assert feature_lists

@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 import imbal_spark as im
 from imbal_spark._learning import training
 from imbal_spark._utils import limits
-from tests.support import classes, tally
+from tests.support import classes, count_by
 
 BOOSTING = HistGradientBoostingClassifier(max_iter=15, max_leaf_nodes=4, min_samples_leaf=5)
 CLASSIFIERS = {
@@ -68,7 +68,7 @@ def test_easy_ensemble_reports_the_share_of_the_majority_that_it_used(fitted, sp
 
 
 def test_rows_in_blocks_on_executors_give_the_model_that_one_task_gives(train, monkeypatch):
-    monkeypatch.setattr(training, "_MANY", 50)
+    monkeypatch.setattr(training, "_MANY_MINORITY_ROWS", 50)
     classifier = im.SelfPacedEnsembleClassifier(n_estimators=3, estimator=DecisionTreeClassifier(max_depth=3))
     expected = probabilities(classifier.fit(train), train)
     monkeypatch.setattr(limits, "MEMBER_VALUES", 5000)
@@ -80,7 +80,7 @@ def test_rows_that_one_member_cannot_hold_are_divided_among_more_with_all_classe
     train, test, monkeypatch, values, members, share
 ):
     """Ten members would have five positives each, so there each positive goes to two."""
-    monkeypatch.setattr(training, "_MANY", 50)
+    monkeypatch.setattr(training, "_MANY_MINORITY_ROWS", 50)
     monkeypatch.setattr(limits, "MEMBER_VALUES", values)
     priors = im.ResampledClassifier(estimator=DummyClassifier()).fit(train).ensemble.members
     assert len(priors) == members
@@ -126,7 +126,7 @@ def test_arrays_wide_vectors_codes_and_a_common_positive_class(spark, monkeypatc
     assert [each.levels for each in model.encoder.inputs] == [(), (7, 8, 9), tuple("01234")]
     scored = model.transform(df.withColumn("code", F.col("code").cast("double")))
     assert im.evaluate(scored).roc_auc == pytest.approx(1)
-    assert tally(scored, "label", "prediction")[False, False] == 20
+    assert count_by(scored, "label", "prediction")[False, False] == 20
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,9 @@ def test_a_model_that_memorises_is_calibrated_to_know_nothing(df):
     ids=["random", "groups", "time"],
 )
 def test_copies_stay_on_one_side_of_a_training_split(df, splitting, settings):
-    split = SplitSettings(**splitting).split(im.ResampledClassifier(**settings).check(df), None, 0, True)
+    split = SplitSettings(**splitting).split(
+        im.ResampledClassifier(**settings).check(df), None, seed=0, detect_copies=True
+    )
     sides = sides_of_each_row(split.parts)
     assert (len(sides), sides.max()) == (600, 1)
     if not splitting and "group_col" not in settings:
@@ -82,10 +84,10 @@ def test_a_test_input_loses_the_rows_that_were_trained_on_or_is_refused(stored, 
     distinct = table[:600].drop(columns="shop")
     rows = MEMORISER.check(stored(distinct[:400]))
     splitting = SplitSettings(test_input="later")
-    split = splitting.split(rows, stored(distinct[380:].assign(ticket=np.arange(220.0))), 0, True)
+    split = splitting.split(rows, stored(distinct[380:].assign(ticket=np.arange(220.0))), seed=0, detect_copies=True)
     assert sorted(split.parts["test"].toPandas().x) == sorted(distinct.x[400:])
     with pytest.raises(im.DataError, match="later repeats the training rows"):
-        splitting.split(rows, stored(distinct[:420]), 0, True)
+        splitting.split(rows, stored(distinct[:420]), seed=0, detect_copies=True)
 
 
 def test_a_test_input_of_a_few_categories_is_refused_if_it_is_part_of_the_input(stored):
@@ -93,9 +95,12 @@ def test_a_test_input_of_a_few_categories_is_refused_if_it_is_part_of_the_input(
     values["label"] = np.arange(3000) % 10 == 0
     rows = MEMORISER.check(stored(values[:2000]))
     splitting = SplitSettings(test_input="later")
-    assert splitting.split(rows, stored(values[2000:]), 0, True).counts["test"].counts == {False: 900, True: 100}
+    assert splitting.split(rows, stored(values[2000:]), seed=0, detect_copies=True).counts["test"].counts == {
+        False: 900,
+        True: 100,
+    }
     with pytest.raises(im.DataError, match="repeats the training rows"):
-        splitting.split(rows, stored(values[:1000]), 0, True)
+        splitting.split(rows, stored(values[:1000]), seed=0, detect_copies=True)
 
 
 def test_copies_of_weight_0_do_not_count(stored, table):

@@ -12,7 +12,7 @@ from pyspark.sql import types as T
 import imbal_spark as im
 from imbal_spark._spark.plans import find_instability
 from imbal_spark._utils import limits
-from tests.support import bag, brute_force, classes, pairwise, tally
+from tests.support import bag, brute_force, classes, count_by, pairwise
 
 
 def lower_the_closure_limit(monkeypatch, cell_rows):
@@ -75,13 +75,13 @@ def test_partitions_are_exact_in_count_repeatable_and_log_their_recall(spark, mo
     sampler = im.SMOTE(sampling_strategy={1: 6000}, neighbors="partition", id_col="id", provenance=True)
     with caplog.at_level(logging.INFO):
         result = sampler.fit_resample(df)
-    pairs = tally(result.where("synthetic"), "base_id", "neighbor_id")
+    pairs = count_by(result.where("synthetic"), "base_id", "neighbor_id")
     true = brute_force(pairwise(values[:1000]), 5)
     recall = np.average([neighbour in true[base] for base, neighbour in pairs], weights=list(pairs.values()))
     assert sum(pairs.values()) == 5000
     assert 0.6 < recall < 0.95
     assert int(re.search(r"about (\d+)% of the true", caplog.text)[1]) == pytest.approx(100 * recall, abs=6)
-    assert tally(sampler.fit_resample(df.repartition(5)).where("synthetic"), "base_id", "neighbor_id") == pairs
+    assert count_by(sampler.fit_resample(df.repartition(5)).where("synthetic"), "base_id", "neighbor_id") == pairs
 
 
 def test_a_long_exact_search_names_the_other_way(spark, monkeypatch, caplog):

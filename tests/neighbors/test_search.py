@@ -132,7 +132,7 @@ def test_shares_of_a_search_cover_each_query_once_inside_its_group(jobs):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_skipping_far_tiles_loses_no_neighbour(monkeypatch, shape):
-    for name, value in {"_LEAST_ROWS": 512, "_LEAST_PAIRS": 0, "_PAIR_COST": 0, "_CANDIDATE_COST": 0}.items():
+    for name, value in {"_MIN_ROWS": 512, "_MIN_PAIRS": 0, "_PAIR_COST": 0, "_CANDIDATE_COST": 0}.items():
         monkeypatch.setattr(pruned, name, value)
     values = SHAPES[shape](np.random.default_rng(0), (2051, 12))
     np.testing.assert_array_equal(neighbors_of_all(Points.of(values), 5), brute_force(pairwise(values), 5))

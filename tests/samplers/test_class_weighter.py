@@ -4,7 +4,7 @@ from sklearn.utils.class_weight import compute_class_weight
 
 import imbal_spark as im
 from imbal_spark._labels.weights import without_class_factors
-from tests.support import bag, classes, tally
+from tests.support import bag, classes, count_by
 
 BALANCED = compute_class_weight("balanced", classes=np.arange(3), y=np.repeat(range(3), [60, 30, 10]))
 
@@ -23,7 +23,7 @@ def test_each_class_gets_its_weight_times_the_rows_own(spark, settings, expected
     assert bag(result.drop("sample_weight")) == bag(df)
     real = without_class_factors(result, "label", "sample_weight").dropna()
     assert {row.sample_weight for row in real.collect()} == {2}
-    weights = dict(tally(result, "label", "sample_weight").keys())
+    weights = dict(count_by(result, "label", "sample_weight").keys())
     assert weights.pop(None) is None
     assert weights == pytest.approx(dict(enumerate(2 * np.array(expected))))
 

@@ -12,7 +12,7 @@ from pyspark.sql import types as T
 
 import imbal_spark as im
 from imbal_spark._labels.mark import RESAMPLED
-from tests.support import bag, classes, tally
+from tests.support import bag, classes, count_by
 
 SAMPLERS = {
     "under": im.RandomUnderSampler(),
@@ -128,7 +128,7 @@ def test_boolean_labels_and_columns_without_nulls_keep_their_schema(sampler, spa
     df = spark.range(60).selectExpr("id", "CAST(id AS INT) AS n", "array(id) AS a", "'s' AS s", "id < 7 AS label")
     result, plan = sampler.resample(df)
     assert unmarked_fields(result)[:5] == df.schema.fields
-    assert Counter(tally(result, "label")) == Counter(plan.after)
+    assert Counter(count_by(result, "label")) == Counter(plan.after)
     assert plan.after[True] in (7, 14, 53) or isinstance(sampler, im.SMOTETomek | im.SMOTEENN)
     assert plan == sampler.plan(df)
 
@@ -141,7 +141,7 @@ def test_identical_rows_are_drawn_as_independent_rows(sampler, spark):
         "IF(id < 3000, -1e6, id) AS x", f"IF(id < 6000, {heavy}, {other}) AS label"
     )
     result, plan = sampler.resample(df)
-    counts = tally(result.where(f"label = {heavy}").selectExpr("x = -1e6 AS heavy"), "heavy")
+    counts = count_by(result.where(f"label = {heavy}").selectExpr("x = -1e6 AS heavy"), "heavy")
     assert sum(counts.values()) == plan.after[heavy]
     drawn = plan.after[heavy] - 6000 * (sampler.direction == "over")
     assert abs(counts[True] - counts[False]) < 4 * drawn**0.5
@@ -156,7 +156,7 @@ def test_a_split_and_a_sample_with_one_seed_are_independent(sampler, spark):
 
     def chosen(rows):
         result = dataclasses.replace(sampler, exclude_cols=["id"]) if isinstance(sampler, im.SMOTE) else sampler
-        uses = tally(result.fit_resample(rows).where(f"label = {int(not under)}"), "id")
+        uses = count_by(result.fit_resample(rows).where(f"label = {int(not under)}"), "id")
         return {key for key, times in uses.items() if under or times > 1}
 
     part = chosen(train)
@@ -170,8 +170,8 @@ def test_strata_keep_their_share_of_each_class(sampler, spark):
         "*", "CASE WHEN id % 5 = 0 THEN 'n' WHEN id % 5 < 3 THEN 's' END AS region"
     )
     result, plan = dataclasses.replace(sampler, strata=["region"]).resample(df)
-    before = tally(df, "label", "region")
-    after = tally(result, "label", "region")
+    before = count_by(df, "label", "region")
+    after = count_by(result, "label", "region")
     for label, rows in plan.after.items():
         assert sum(n for (each, _), n in after.items() if each == label) == rows
     for (label, region), rows in before.items():
@@ -182,7 +182,7 @@ def test_strata_keep_their_share_of_each_class(sampler, spark):
 def test_an_input_that_changes_between_reads_is_still_exact(sampler, spark):
     df = classes(spark, [90, 10]).withColumn("now", F.current_timestamp())
     result, plan = sampler.resample(df)
-    assert tally(result, "label") == plan.after
+    assert count_by(result, "label") == plan.after
     assert bag(result) == bag(result.select("*"))
 
 

@@ -13,7 +13,7 @@ import imbal_spark as im
 from imbal_spark._selection import selection
 from imbal_spark._spark.plans import find_instability
 from imbal_spark._utils import limits
-from tests.support import bag, brute_force, classes, pairwise, tally
+from tests.support import bag, brute_force, classes, count_by, pairwise
 
 Y = np.repeat([0, 1, 2], [600, 50, 25])
 X = np.random.default_rng(0).normal(size=(len(Y), 3)) + Y[:, None]
@@ -53,7 +53,7 @@ def test_blocks_on_the_executors_give_the_rows_that_the_driver_gives(df, monkeyp
     expected = [bag(sampler.fit_resample(rows)) for sampler in samplers]
     monkeypatch.setattr(limits, "DRIVER_SEARCH_ROWS", 0)
     monkeypatch.setattr("imbal_spark._spark.spark_pool._FAN_IN", 2)
-    monkeypatch.setattr(selection, "_FEW_ROWS", 0)
+    monkeypatch.setattr(selection, "_SMALL_TABLE_ROWS", 0)
     monkeypatch.setattr(limits, "CLOSURE_VALUES", 2400)
     monkeypatch.setattr(limits, "CONNECT_CLOSURE_VALUES", 2400)
     assert [bag(sampler.fit_resample(rows.repartition(3))) for sampler in samplers] == expected
@@ -105,7 +105,7 @@ def test_a_hybrid_cleans_what_smote_made(df, hybrid, peer):
 def test_strata_keep_their_share(df, sampler):
     rows = df.where("label < 2").selectExpr(*COLUMNS, "label", "id % 5 = 0 AS side")
     size = 600 if sampler.direction == "over" else 50
-    assert tally(sampler.fit_resample(rows), "label", "side") == {
+    assert count_by(sampler.fit_resample(rows), "label", "side") == {
         (label, side): size * (1 if side else 4) // 5 for label in (0, 1) for side in (True, False)
     }
 

@@ -2,19 +2,19 @@ import numpy as np
 import pytest
 
 import imbal_spark as im
-from tests.support import bag, classes, tally
+from tests.support import bag, classes, count_by
 
 
 def test_over_sampling_fills_every_class_and_keeps_every_row(spark):
     result = im.RandomOverSampler().fit_resample(classes(spark, [72, 263, 4665]))
-    assert tally(result, "label") == {0: 4665, 1: 4665, 2: 4665}
+    assert count_by(result, "label") == {0: 4665, 1: 4665, 2: 4665}
     assert result.distinct().count() == 5000
-    assert set(tally(result.where("label = 0"), "id").values()) == {64, 65}
+    assert set(count_by(result.where("label = 0"), "id").values()) == {64, 65}
 
 
 def test_one_row_can_be_copied_more_than_a_million_times(spark):
     result = im.RandomOverSampler(sampling_strategy={1: 1_200_001}).fit_resample(classes(spark, [5, 1]))
-    assert tally(result, "label") == {0: 5, 1: 1_200_001}
+    assert count_by(result, "label") == {0: 5, 1: 1_200_001}
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ def test_one_row_can_be_copied_more_than_a_million_times(spark):
     ],
 )
 def test_under_sampling_meets_each_form_of_strategy(spark, settings, expected):
-    assert tally(im.RandomUnderSampler(**settings).fit_resample(classes(spark, [10, 30, 100])), "label") == expected
+    assert count_by(im.RandomUnderSampler(**settings).fit_resample(classes(spark, [10, 30, 100])), "label") == expected
 
 
 @pytest.mark.parametrize("sampler", [im.RandomUnderSampler, im.RandomOverSampler, im.SMOTE])
@@ -37,7 +37,7 @@ def test_a_ratio_that_holds_changes_nothing(spark, sampler):
 
 
 def test_draws_with_replacement_repeat_rows_as_a_bootstrap_does(spark):
-    uses = tally(
+    uses = count_by(
         im.RandomUnderSampler(replacement=True).fit_resample(classes(spark, [4000, 3999])).where("label = 0"), "id"
     )
     assert len(uses) / 4000 == pytest.approx(1 - np.exp(-1), abs=0.025)
@@ -53,7 +53,7 @@ def test_repeated_and_missing_ids_are_still_exact_and_repeatable(spark):
     df = classes(spark, [200, 20]).selectExpr("nullif(id % 3, 0) AS id", "x", "label")
     sampler = im.RandomUnderSampler(id_col="id")
     result = sampler.fit_resample(df)
-    assert tally(result, "label") == {0: 20, 1: 20}
+    assert count_by(result, "label") == {0: 20, 1: 20}
     assert bag(result) == bag(sampler.fit_resample(df.repartition(5).sortWithinPartitions("x")))
 
 

@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 import imbal_spark as im
-from tests.support import brute_force, classes, pairwise, tally
+from tests.support import brute_force, classes, count_by, pairwise
 
 
 def new_rows_with_parents(spark, values, schema, majority=60, **settings):
@@ -45,7 +45,7 @@ def neighbours_used(found, rows):
 
 
 def test_three_classes_grow_to_the_largest(spark):
-    assert tally(im.SMOTE().fit_resample(classes(spark, [72, 263, 4665])), "label") == {0: 4665, 1: 4665, 2: 4665}
+    assert count_by(im.SMOTE().fit_resample(classes(spark, [72, 263, 4665])), "label") == {0: 4665, 1: 4665, 2: 4665}
 
 
 @pytest.mark.parametrize("standardize", [False, True])
@@ -131,8 +131,8 @@ def test_arrays_and_vectors_are_features_and_sparse_vectors_stay_sparse(spark):
     found = new_rows_with_parents(spark, rows, schema, 800, k_neighbors=2)
     assert neighbours_used(found, 25) == [set(row) for row in brute_force(pairwise(values), 2)]
     for trio in found[::20]:
-        assert (type(made[0].d), type(made[0].s), made[0].s.size) == (DenseVector, SparseVector, size)
-        assert_on_segment(*([*row.a, *row.d, *(row.s[i * 1000] for i in range(90))] for row in made))
+        assert (type(trio[0].d), type(trio[0].s), trio[0].s.size) == (DenseVector, SparseVector, size)
+        assert_on_segment(*([*row.a, *row.d, *(row.s[i * 1000] for i in range(90))] for row in trio))
 
 
 def test_null_vectors_and_nan_in_vectors_are_missing_values(spark):
@@ -176,7 +176,7 @@ def test_a_dominant_column_is_pointed_out(spark, caplog):
 def test_a_second_run_marks_its_rows_too_and_evaluate_refuses_them(spark):
     once = im.SMOTE(provenance=True, sampling_strategy=0.5).fit_resample(classes(spark, [40, 10]))
     twice = im.SMOTE().fit_resample(once)
-    assert tally(twice, "synthetic") == {False: 50, True: 30}
+    assert count_by(twice, "synthetic") == {False: 50, True: 30}
     with pytest.raises(im.DataError, match='30 rows marked "synthetic"'):
         im.evaluate(twice.withMetadata("label", {"imbal_spark.resampled": False}), score_col="x")
 

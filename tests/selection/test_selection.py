@@ -12,10 +12,10 @@ from imbal_spark._selection.xxhash import compute_row_keys
 from imbal_spark._spark import map_reduce
 from imbal_spark._spark.hashing import hash_sql
 from imbal_spark._spark.pinning import policy
-from imbal_spark._spark.plans import _explain
+from imbal_spark._spark.plans import explain
 from imbal_spark._spark.table import Table
 from imbal_spark._utils import limits
-from tests.support import bag, classes, tally
+from tests.support import bag, classes, count_by
 
 
 class TagsType(T.UserDefinedType):
@@ -46,7 +46,7 @@ def repeated(spark):
 @pytest.mark.parametrize(
     ("owner", "name", "value"),
     [
-        (selection, "_FEW_ROWS", 0),
+        (selection, "_SMALL_TABLE_ROWS", 0),
         (limits, "LISTED_REPEATED_HASHES", 0),
         (limits, "DRIVER_SELECTION_KEYS", 20),
         (limits, "DRIVER_AGGREGATION_ROWS", 0),
@@ -62,20 +62,20 @@ def repeated(spark):
 )
 def test_every_route_to_the_cuts_gives_the_same_rows(repeated, monkeypatch, owner, name, value):
     expected = bag(im.add_fold_column(repeated, n_splits=3))
-    monkeypatch.setattr(map_reduce, "_LINES_PER_TASK", 300)
+    monkeypatch.setattr(map_reduce, "_ROWS_PER_TASK", 300)
     monkeypatch.setattr(owner, name, value)
     assert bag(im.add_fold_column(repeated, n_splits=3)) == expected
 
 
 @pytest.mark.parametrize("first", ["id", "least(id, 998)"])
 def test_a_few_columns_stand_for_the_row_only_if_they_tell_all_rows_apart(spark, monkeypatch, first):
-    monkeypatch.setattr(selection, "_FEW_ROWS", 0)
+    monkeypatch.setattr(selection, "_SMALL_TABLE_ROWS", 0)
     monkeypatch.setattr(cut_search, "_PREVIEW_ROWS", 10)
     df = spark.range(1000).selectExpr(f"{first} AS a", "string(id) AS text", "id < 100 AS label")
     result = im.RandomUnderSampler().fit_resample(df)
-    assert tally(result, "label") == {False: 100, True: 100}
+    assert count_by(result, "label") == {False: 100, True: 100}
     assert bag(result) == bag(im.RandomUnderSampler().fit_resample(df.orderBy(df.a.desc())))
-    assert ("string" in _explain(result.select("label"), "formatted")) == (first != "id")
+    assert ("string" in explain(result.select("label"), "formatted")) == (first != "id")
 
 
 def test_draws_reach_every_block_of_ranks(spark, monkeypatch):
@@ -95,7 +95,7 @@ def test_numpy_and_spark_give_a_row_the_same_key(spark):
 
 
 def test_distinct_rows_are_not_shuffled(spark):
-    assert "Exchange" not in _explain(im.RandomUnderSampler().fit_resample(classes(spark, [90, 10])), "simple")
+    assert "Exchange" not in explain(im.RandomUnderSampler().fit_resample(classes(spark, [90, 10])), "simple")
 
 
 @pytest.mark.parametrize("broadcast_rows", [700, 2000])
@@ -103,7 +103,7 @@ def test_a_thousand_strata_each_keep_their_share(spark, monkeypatch, broadcast_r
     monkeypatch.setattr(limits, "BROADCAST_LOOKUP_ROWS", broadcast_rows)
     df = spark.range(12_000).selectExpr("id", "id % 1000 AS shop", "id >= 9000 AS label")
     result = im.RandomUnderSampler(strata=["shop"]).fit_resample(df)
-    assert tally(result, "shop") == dict.fromkeys(range(1000), 6)
+    assert count_by(result, "shop") == dict.fromkeys(range(1000), 6)
 
 
 @pytest.mark.parametrize(
@@ -146,7 +146,7 @@ def test_no_row_number_decides_where_a_row_is_shuffled_to(repeated, monkeypatch)
     to_pandas = map_reduce.to_pandas
 
     def record_plan(df):
-        plans.append(_explain(df, "simple"))
+        plans.append(explain(df, "simple"))
         return to_pandas(df)
 
     monkeypatch.setattr(limits, "DRIVER_AGGREGATION_ROWS", 0)

@@ -13,11 +13,11 @@ from imbal_spark._selection import selection
 from imbal_spark._spark import broadcast
 from imbal_spark._spark.failures import SPARK_ERRORS
 from imbal_spark._spark.pinning.policy import assume_stable, pin
-from imbal_spark._spark.plans import _explain, find_instability
+from imbal_spark._spark.plans import explain, find_instability
 from imbal_spark._spark.table import is_connect
 from imbal_spark._spark.udfs import wrap_udf
 from imbal_spark._utils import limits
-from tests.support import bag, classes, tally
+from tests.support import bag, classes, count_by
 
 ORDINARY = [
     r"regexp_extract(string(id), 'id(\\d+)', 1)",
@@ -113,7 +113,7 @@ def test_a_step_that_may_change_is_found(wide, step):
 @pytest.mark.caches
 @pytest.mark.parametrize("step", STABLE)
 def test_scans_and_our_own_results_are_not_copied(wide, step, monkeypatch):
-    monkeypatch.setattr(selection, "_FEW_ROWS", 0)
+    monkeypatch.setattr(selection, "_SMALL_TABLE_ROWS", 0)
     assert find_instability(STABLE[step](wide)) is None
 
 
@@ -157,7 +157,7 @@ def test_a_source_that_changes_between_reads_gives_exact_counts(spark):
 
     spark.dataSource.register(Live)
     kept = im.RandomUnderSampler().fit_resample(spark.read.format("Live").load())
-    assert tally(kept, "label") == {0: 400, 1: 400}
+    assert count_by(kept, "label") == {0: 400, 1: 400}
     assert bag(kept, "x") == bag(kept, "x")
 
 
@@ -177,8 +177,8 @@ def test_a_cache_lasts_as_long_as_a_dataframe_needs_it(spark, monkeypatch):
     monkeypatch.setattr(type(df), "unpersist", lambda cache: released.append(unpersist(cache)))
     derived = pin(df, always=True).select("id").where("id > 1")
     gc.collect()
-    assert "InMemoryTableScan" in _explain(derived, "simple")
-    assert "InMemoryTableScan" not in _explain(df.select("id"), "simple")
+    assert "InMemoryTableScan" in explain(derived, "simple")
+    assert "InMemoryTableScan" not in explain(df.select("id"), "simple")
 
     del derived
     deadline = time.monotonic() + 20
@@ -190,14 +190,14 @@ def test_a_cache_lasts_as_long_as_a_dataframe_needs_it(spark, monkeypatch):
 @pytest.mark.caches
 def test_an_input_that_is_assumed_stable_keeps_its_lineage(wide):
     with assume_stable(is_stable=True):
-        assert "Scan parquet" in _explain(pin(UNSTABLE["scala"](wide)), "formatted")
+        assert "Scan parquet" in explain(pin(UNSTABLE["scala"](wide)), "formatted")
 
 
 @pytest.mark.caches
 def test_repeated_calls_leave_no_copies_behind(spark, monkeypatch):
     if is_connect(spark):
         pytest.skip("only classic Spark shows what it stores")
-    monkeypatch.setattr(training, "_MANY", 50)
+    monkeypatch.setattr(training, "_MANY_MINORITY_ROWS", 50)
     monkeypatch.setattr(limits, "MEMBER_VALUES", 2000)
     context = spark.sparkContext
 

@@ -13,7 +13,7 @@ from imbal_spark._spark.pinning.policy import pin
 from imbal_spark._spark.pinning.scratch_folders import scratch_path
 from imbal_spark._spark.plans import find_instability
 from imbal_spark._utils import limits
-from tests.support import bag, classes, tally
+from tests.support import bag, classes, count_by
 
 POINT = "X'0101000000000000000000F03F0000000000000040'"
 VALUES = [
@@ -38,12 +38,12 @@ SPARK_4_VALUES = [
 
 
 def test_copies_are_exact_and_emptied_afterwards(spark, tmp_path, monkeypatch):
-    monkeypatch.setattr(training, "_MANY", 50)
+    monkeypatch.setattr(training, "_MANY_MINORITY_ROWS", 50)
     monkeypatch.setattr(limits, "MEMBER_VALUES", 2000)
     with im.scratch(tmp_path):
         df = classes(spark, [900, 100]).withColumn("r", F.rand())
         train, test = im.train_test_split(df)
-        assert tally(test, "label") == {0: 225, 1: 25}
+        assert count_by(test, "label") == {0: 225, 1: 25}
         assert len(bag(train, "id") + bag(test, "id")) == 1000
         im.BalanceCascadeClassifier(n_estimators=2).fit(train)
     assert len(list(tmp_path.iterdir())) > 2

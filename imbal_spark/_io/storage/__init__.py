@@ -1,4 +1,4 @@
-"""File systems and catalogs behind one interface, `places.Storage`. Only `_io` uses this package.
+"""File systems and catalogs behind one interface, `base.Storage`.
 
 - `lookup`: `storage_of` and `files_of` choose the implementation for a path. Start here.
 - `files`: what every file system offers, and what those offer that can also move and delete.

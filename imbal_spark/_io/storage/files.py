@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 
-from imbal_spark._io.places import Storage
+from imbal_spark._io.storage.base import Storage
 from imbal_spark._spark.failures import SPARK_ERRORS
 from imbal_spark._spark.globs import escape_glob
 

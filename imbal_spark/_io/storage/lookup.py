@@ -2,7 +2,7 @@
 
 from pyspark.sql import SparkSession
 
-from imbal_spark._io.places import TABLE, Storage
+from imbal_spark._io.storage.base import TABLE_PREFIX, Storage
 from imbal_spark._io.storage.files import Files
 from imbal_spark._io.storage.hadoop_files import HadoopFiles
 from imbal_spark._io.storage.mounted_files import MountedFiles
@@ -14,7 +14,7 @@ from imbal_spark._spark.table import is_connect
 
 def storage_of(spark: SparkSession, path: str) -> Storage:
     """Return the catalog for `table:NAME`, and the file system for any other path."""
-    if path.startswith(TABLE):
+    if path.startswith(TABLE_PREFIX):
         return Tables(spark)
     return files_of(spark, path)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pyspark.sql import DataFrame, SparkSession
 
-from imbal_spark._io.places import TABLE, Storage
+from imbal_spark._io.storage.base import TABLE_PREFIX, Storage
 from imbal_spark._utils.text import quote
 from imbal_spark.errors import ParameterError
 
@@ -21,7 +21,7 @@ _PLAIN_IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 def name_parts(path: str) -> list[str]:
     """Split `table:catalog.schema.name`, or a shorter name, into its parts without their back-ticks."""
-    name = path.removeprefix(TABLE)
+    name = path.removeprefix(TABLE_PREFIX)
     if not _TABLE_NAME.fullmatch(name):
         raise ParameterError(
             f"{quote(name)} is no table name. Write it as table:catalog.schema.name, or shorter, with back-ticks "
@@ -77,7 +77,7 @@ class Tables(Storage):
             return path.lower()
         table = self._spark.catalog.getTable(sql_name(path))
         parts = [table.catalog, *(table.namespace or ()), table.name]
-        return TABLE + ".".join(quote_if_needed(part) for part in parts if part).lower()
+        return TABLE_PREFIX + ".".join(quote_if_needed(part) for part in parts if part).lower()
 
     def matches(self, pattern: str) -> list[str]:
         return [pattern] if self.exists(pattern) else []

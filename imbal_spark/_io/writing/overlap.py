@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from pyspark.sql import SparkSession
 
-from imbal_spark._io.places import Storage
+from imbal_spark._io.storage.base import Storage
 from imbal_spark._io.storage.lookup import storage_of
 from imbal_spark._io.storage.paths import contains
 from imbal_spark.errors import StorageError

@@ -10,7 +10,7 @@ import uuid
 import zlib
 from contextlib import suppress
 
-from imbal_spark._io.places import TABLE
+from imbal_spark._io.storage.base import TABLE_PREFIX
 from imbal_spark._io.storage.tables import Tables, name_parts, quote_identifier
 from imbal_spark._io.writing.table_writer import TableWriter
 from imbal_spark._spark.failures import SPARK_ERRORS, root_cause
@@ -76,4 +76,4 @@ def _working_table(path: str, suffix: str) -> str:
         checksum = f"_{zlib.crc32(encoded):08x}"
         stem = encoded[: _MAX_STEM_BYTES - len(checksum)].decode(errors="ignore") + checksum
     parts = [*namespace, f"{stem}__imbal_{suffix}"]
-    return TABLE + ".".join(map(quote_identifier, parts))
+    return TABLE_PREFIX + ".".join(map(quote_identifier, parts))

@@ -10,7 +10,7 @@ The kernels, with the names that other modules may use:
 - `kd_tree` (`suits_a_tree`, `tree_candidates`): SciPy's k-d tree, for a few dense features.
 - `pruned` (`PrunedSearch`): skips the parts of the reference that are far from a query, for clustered or elongated
   data.
-- `symmetric` (`suits_symmetric_search`, `symmetric_candidates`, `LEAST_ROWS`): computes each pair once, where the
+- `symmetric` (`suits_symmetric_search`, `symmetric_candidates`, `MIN_ROWS`): computes each pair once, where the
   queries are the reference.
 - `brute_force` (`brute_force_candidates`): compares all pairs. It suits any input, and also finds the farthest rows.
 

@@ -27,17 +27,17 @@ from imbal_spark._neighbors.kernels.tile_tree import TileNode, build_tile_tree, 
 from imbal_spark._neighbors.points import Points
 from imbal_spark._utils.arrays import Floats, Ints, batch_pairs, true_cells
 
-_LEAST_ROWS = 2048
+_MIN_ROWS = 2048
 """Fewer reference rows make too few tiles to skip any, and fewer queries do not repay building the tree."""
 
-_LEAST_PAIRS = 1 << 26
+_MIN_PAIRS = 1 << 26
 """Comparing fewer pairs takes a fraction of a second, so the tree and the trial could save little."""
 
 _MAX_NEIGHBORS = 64
 """The home tile gives a tight limit only if k is a small part of its rows."""
 
 _TRIAL_QUERIES = 128
-"""More would estimate the cost better, but the trial is wasted work. It must not exceed `_LEAST_ROWS`."""
+"""More would estimate the cost better, but the trial is wasted work. It must not exceed `_MIN_ROWS`."""
 
 _PAIR_COST = 3
 """The estimated cost of scoring a pair here, in float64 and in small products, where brute force pays 1."""
@@ -89,7 +89,7 @@ class PrunedSearch:
     def if_quicker(cls, queries: Points, reference: Points, k: int) -> "PrunedSearch | None":
         """The search, or None if comparing all pairs is likely to cost less."""
         n_features = reference.dense.shape[1]
-        is_large = min(len(queries), len(reference)) >= _LEAST_ROWS and len(queries) * len(reference) >= _LEAST_PAIRS
+        is_large = min(len(queries), len(reference)) >= _MIN_ROWS and len(queries) * len(reference) >= _MIN_PAIRS
         if not is_large or k > _MAX_NEIGHBORS or n_features == 0:
             return None
 

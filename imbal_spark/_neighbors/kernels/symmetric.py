@@ -39,7 +39,7 @@ from imbal_spark._neighbors.kernels.product import PADDING_SCORE, DistanceProduc
 from imbal_spark._neighbors.points import Points
 from imbal_spark._utils.arrays import Ints, ceil_div, true_cells
 
-LEAST_ROWS = 8192
+MIN_ROWS = 8192
 """With fewer points the matrix products are narrow and the whole search is short, so halving it gains little."""
 
 _STRIP_GROUPS = 4
@@ -57,7 +57,7 @@ _COLUMNS_PER_BATCH = 1024
 
 def suits_symmetric_search(points: Points, k: int) -> bool:
     """Whether the points have no sparse features, and are enough to fill many groups for each neighbour."""
-    min_rows = max(LEAST_ROWS, MIN_GROUPS_PER_NEIGHBOR * GROUP_ROWS * k)
+    min_rows = max(MIN_ROWS, MIN_GROUPS_PER_NEIGHBOR * GROUP_ROWS * k)
     return len(points) >= min_rows and points.sparse.shape[1] == 0
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pyspark.sql import SparkSession
 
 from imbal_spark import _features, _io, cli
+from imbal_spark._io.folder_output import FolderOutput, OutputSettings
 from imbal_spark._io.input import InputSettings, roles_in
-from imbal_spark._io.output import Output, OutputSettings
 from imbal_spark._utils.params import JobValues, Params, choice, from_settings, list_of, param
 from imbal_spark._utils.text import quote_all
 from imbal_spark.cli.config import refuse_unused_settings
@@ -60,7 +60,7 @@ def prepare(values: JobValues) -> PreparedJob:
     classifiers = {name: named_classifier(name, classifier_values) for name in methods}
 
     def run(spark: SparkSession) -> JobResult:
-        output = Output.claim(spark, target.output, target.overwrite, source.paths) if target.output else None
+        output = FolderOutput.claim(spark, target.output, target.overwrite, source.paths) if target.output else None
         df = source.read(spark, roles_in(values))
         with showing_only(ComparisonLogFilter()):
             comparison = cross_validate(df, classifiers, folds, rule)

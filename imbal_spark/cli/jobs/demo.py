@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from imbal_spark._io.output import Output, OutputSettings
+from imbal_spark._io.folder_output import FolderOutput, OutputSettings
 from imbal_spark._spark.pinning.policy import pin
 from imbal_spark._utils.params import SEED, JobValues, Params, from_settings, integer, param
 from imbal_spark.cli.jobs import JobResult, PreparedJob
@@ -52,7 +52,9 @@ def prepare(values: JobValues) -> PreparedJob:
     )
 
     def run(spark: SparkSession) -> JobResult:
-        output = Output.claim(spark, target.output, target.overwrite, [], has_model=True) if target.output else None
+        output = (
+            FolderOutput.claim(spark, target.output, target.overwrite, [], has_model=True) if target.output else None
+        )
         result = train(_generate_payments(spark, settings), setup)
         if output is None:
             hint = "Add --output FOLDER to keep the model and an HTML report."

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 
 from pyspark.sql import SparkSession
 
+from imbal_spark._io.folder_output import FolderOutput, OutputSettings
 from imbal_spark._io.input import InputSettings, roles_in
-from imbal_spark._io.output import Output, OutputSettings
 from imbal_spark._utils.params import NUMBER, JobValues, Params, from_settings, param
 from imbal_spark.cli.jobs import JobResult, PreparedJob
 from imbal_spark.cli.session import RunSettings
@@ -34,14 +34,14 @@ def prepare(values: JobValues) -> PreparedJob:
     rule.check_amounts(has_amounts=columns.amount_col is not None)
 
     def run(spark: SparkSession) -> JobResult:
-        output = Output.claim(spark, target.output, target.overwrite, source.paths) if target.output else None
+        output = FolderOutput.claim(spark, target.output, target.overwrite, source.paths) if target.output else None
         df = source.for_named_columns().read(spark, roles_in(values))
         evaluation = evaluate(df, **asdict(columns))
         best_point = evaluation.best_threshold(**asdict(rule))
-        given_point = rule.priced(evaluation.at(given_threshold))
+        given_point = rule.with_costs(evaluation.at(given_threshold))
 
         data = evaluation.to_dict() | {
-            "rule": rule.given(),
+            "rule": rule.given_settings(),
             "best_threshold": best_point.to_dict(),
             "given_threshold": given_point.to_dict(),
         }

@@ -34,7 +34,7 @@ def prepare(values: JobValues) -> PreparedJob:
         table = Table.of(df)
         label = table.find(label_col, "label_col")
         classes = class_counts(df, label_col)
-        check_classes(list(classes.counts), classes.unlabelled, label, least=1)
+        check_classes(list(classes.counts), classes.unlabelled, label, min_classes=1)
         if missing_counts is None:
             missing_counts = _count_missing_values(table)
         columns = [

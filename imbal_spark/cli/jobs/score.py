@@ -7,10 +7,10 @@ from pyspark.sql import SparkSession
 
 from imbal_spark._io.data_output import DataOutputSettings
 from imbal_spark._io.input import InputSettings
-from imbal_spark._io.output import PickleSettings
 from imbal_spark._utils.params import FLAG, NUMBER, TEXT, JobValues, from_settings, param, required
 from imbal_spark._utils.text import format_threshold, pluralize, quote
 from imbal_spark.cli.jobs import JobResult, PreparedJob
+from imbal_spark.cli.pickles import PickleSettings
 from imbal_spark.cli.roles import roles_of_features
 from imbal_spark.cli.session import RunSettings
 from imbal_spark.counts import class_counts

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from pyspark.sql import DataFrame, SparkSession
 
+from imbal_spark._io.folder_output import FolderOutput, OutputSettings
 from imbal_spark._io.input import InputSettings, roles_in
-from imbal_spark._io.output import Output, OutputSettings, PickleSettings
 from imbal_spark._utils.params import JobValues, from_settings, required
 from imbal_spark.cli.config import refuse_unused_settings
 from imbal_spark.cli.jobs import JobResult, PreparedJob
 from imbal_spark.cli.methods import METHOD_PARAMS, EstimatorSettings, with_estimator_built
+from imbal_spark.cli.pickles import PickleSettings
 from imbal_spark.cli.roles import roles_like
 from imbal_spark.cli.session import RunSettings
 from imbal_spark.cli.tracking import TrackingSettings
@@ -50,7 +51,7 @@ def prepare(values: JobValues) -> PreparedJob:
     input_paths = [*source.paths, test_input] if test_input else source.paths
 
     def run(spark: SparkSession) -> JobResult:
-        output = Output.claim(spark, output_path, target.overwrite, input_paths, has_model=True)
+        output = FolderOutput.claim(spark, output_path, target.overwrite, input_paths, has_model=True)
         df = source.read(spark, roles_in(values))
         test_df = None
         if test_input:

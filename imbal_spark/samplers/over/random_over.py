@@ -119,6 +119,6 @@ def _make_copies(request: SamplingRequest) -> DataFrame:
     # The rows that are copied once more than the others are part 1, and all others part 0.
     n_for_all, n_extra = divmod(growing.n_new, selection.sizes)
     rows = selection.assign_parts(Quotas.take(selection.sizes, n_extra))
-    rows = selection.attach(rows, **{_N_FOR_ALL: n_for_all})
+    rows = selection.add_group_values(rows, **{_N_FOR_ALL: n_for_all})
     rows = rows.selectExpr(*refs, f"{_N_FOR_ALL} + {PART} AS {_N_COPIES}")
     return repeat_rows(rows, _N_COPIES, _COPY_NUMBER, total=int(growing.n_new.sum())).selectExpr(*refs)

@@ -117,7 +117,7 @@ def _divide_rows(request: SamplingRequest, n_parts: Counts, n_subsets: int) -> D
     selection, classes, _ = request.select_labelled()
     parts_of_group = np.array(list(n_parts.values()))[classes]
     rows = selection.assign_parts(Quotas.even(selection.sizes, parts_of_group, classes).up_to(n_subsets))
-    rows = selection.attach(rows, **{_N_PARTS: parts_of_group})
+    rows = selection.add_group_values(rows, **{_N_PARTS: parts_of_group})
     rows = rows.selectExpr("*", f"({n_subsets} - {PART} + {_N_PARTS} - 1) DIV {_N_PARTS} AS {_N_USES}")
     rows = repeat_rows(rows, _N_USES, _USE)
     return rows.selectExpr(*request.table.refs, f"{PART} + {_USE} * {_N_PARTS} AS {_SUBSET}")

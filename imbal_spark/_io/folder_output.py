@@ -15,7 +15,7 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from imbal_spark._io.places import TABLE
+from imbal_spark._io.storage.base import TABLE_PREFIX
 from imbal_spark._io.storage.files import FILE_ERRORS, Files, MovableFiles
 from imbal_spark._io.storage.lookup import files_of
 from imbal_spark._io.storage.paths import contains
@@ -50,19 +50,12 @@ class OutputSettings(Params):
         self._check_output()
 
     def _check_output(self) -> None:
-        if self.output and self.output.startswith(TABLE):
+        if self.output and self.output.startswith(TABLE_PREFIX):
             raise ParameterError(f"This job writes files, which {self.output} cannot hold. Name a folder as --output.")
 
 
-@dataclass(frozen=True, kw_only=True)
-class PickleSettings(Params):
-    """The setting of a job that saves or loads a model."""
-
-    allow_pickle: bool = param(False, FLAG, "allow a model whose members are pickled; loading one can run any code")
-
-
 @dataclass(frozen=True)
-class Output:
+class FolderOutput:
     """The folder that a job is to write. Get one from `claim`, and write to the path that `staging` gives."""
 
     files: Files
@@ -82,7 +75,7 @@ class Output:
         has_model: bool = False,
         *,
         may_be_delta: bool = False,
-    ) -> "Output":
+    ) -> "FolderOutput":
         """Refuse, before any work, an output that would destroy something.
 
         `has_model` says that the job writes a model, and so may replace one. `may_be_delta` says that it writes rows

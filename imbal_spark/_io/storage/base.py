@@ -5,7 +5,7 @@ The command line imports this module to parse its arguments, so it must not load
 
 from abc import ABC, abstractmethod
 
-TABLE = "table:"
+TABLE_PREFIX = "table:"
 """The prefix that makes a path the name of a catalog table, as in `table:shop.orders`."""
 
 
