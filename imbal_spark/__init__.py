@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from imbal_spark.metrics.operating_point import OperatingPoint
     from imbal_spark.metrics.predictions import ClassificationReport, classification_report
     from imbal_spark.metrics.prior import correct_prior, prior_threshold
+    from imbal_spark.metrics.threshold import ThresholdRule
     from imbal_spark.ml.pipeline import make_pipeline
     from imbal_spark.models.balance_cascade import BalanceCascadeClassifier
     from imbal_spark.models.easy_ensemble import EasyEnsembleClassifier
@@ -75,6 +76,7 @@ _MODULES = {
     "OperatingPoint": "metrics.operating_point",
     "ClassificationReport": "metrics.predictions",
     "classification_report": "metrics.predictions",
+    "ThresholdRule": "metrics.threshold",
     "correct_prior": "metrics.prior",
     "prior_threshold": "metrics.prior",
     "SamplingPlan": "samplers.request",
@@ -126,6 +128,7 @@ __all__ = [
     "SamplingPlan",
     "SelfPacedEnsembleClassifier",
     "StorageError",
+    "ThresholdRule",
     "TomekLinks",
     "UnstableInputError",
     "add_fold_column",

@@ -22,4 +22,4 @@ class StorageError(ImbalSparkError):
 
 
 class MissingSparkError(ImbalSparkError, ImportError):
-    """pyspark, or the Java runtime that it needs, is absent."""
+    """pyspark or Java is absent, or the executors lack this package or one of its dependencies."""

@@ -19,15 +19,13 @@ from scipy import sparse
 from imbal_spark._features.choice import Feature
 from imbal_spark._features.columns import Categories, FeatureColumn, Numbers, Vectors
 from imbal_spark._spark.table import is_text
+from imbal_spark._utils import limits
 from imbal_spark._utils.arrays import Floats, Ints, expand_runs
 from imbal_spark._utils.text import quote
 from imbal_spark.errors import DataError
 
 _DOUBLE_DIGITS = 15
 """The decimal digits that a double always holds exactly."""
-
-_MAX_MAGNITUDE = 1e150
-"""Distances are sums of squares, which would overflow a double for values much larger than this."""
 
 _MAX_OF_TYPE: dict[type, float] = {
     T.ByteType: 127.0,
@@ -94,7 +92,7 @@ def value_range(feature: Feature) -> tuple[float, float]:
         nines = 1 - 10.0 ** -min(_DOUBLE_DIGITS, data_type.precision)
         largest = 10.0 ** (data_type.precision - data_type.scale) * nines
     else:
-        largest = _MAX_OF_TYPE.get(type(data_type), _MAX_MAGNITUDE)
+        largest = _MAX_OF_TYPE.get(type(data_type), limits.MAX_FEATURE_MAGNITUDE)
     return -largest, largest
 
 
@@ -228,7 +226,7 @@ def _infinity_as_nan(values: Floats) -> Floats:
 
 
 def _refuse_large_values(feature: Feature, values: Floats) -> Floats:
-    too_large = values[np.abs(values) > _MAX_MAGNITUDE]
+    too_large = values[np.abs(values) > limits.MAX_FEATURE_MAGNITUDE]
     if too_large.size:
         example = "infinity" if np.isinf(too_large[0]) else too_large[0]
         raise DataError(

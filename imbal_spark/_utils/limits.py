@@ -28,6 +28,9 @@ MAX_CONFUSION_CELLS = 1_000_000
 MAX_MODEL_COLUMNS = 20_000
 """Columns of a model's feature matrix. At this width a member holds only 800 rows (see `MEMBER_VALUES`)."""
 
+MAX_FEATURE_MAGNITUDE = 1e150
+"""Distances are sums of squares, which would overflow a double for values much larger than this."""
+
 MAX_CSV_CELL_CHARACTERS = 1 << 24
 """A longer cell comes from a quote that is never closed, which would otherwise take the rest of the file in."""
 

@@ -59,11 +59,10 @@ class Comparison(Tabular):
     `im.compare(df)` returns a comparison. As that takes a while, this one is put together from made-up figures:
 
     >>> import pandas as pd
-    >>> from imbal_spark.metrics.threshold import ThresholdRule
     >>> folds = pd.DataFrame({"method": ["none"] * 3 + ["smote"] * 3, "fold": [0, 1, 2] * 2})
     >>> folds["average_precision"] = [0.50, 0.60, 0.55, 0.60, 0.71, 0.64]
     >>> folds["f1"] = [0.50, 0.60, 0.55, 0.52, 0.57, 0.56]
-    >>> result = im.Comparison(folds, {}, ThresholdRule(), "label", 1, {0: 900, 1: 100})
+    >>> result = im.Comparison(folds, {}, im.ThresholdRule(), "label", 1, {0: 900, 1: 100})
     >>> print(result)
     method                          average precision             f1
     no resampling, tuned threshold      0.550 ± 0.050  0.550 ± 0.050

@@ -14,6 +14,7 @@ import numpy as np
 
 from imbal_spark._utils.arrays import Bools, Floats, Ints
 from imbal_spark._utils.params import AMOUNT, POSITIVE, RATE, Params, choice, param
+from imbal_spark._utils.public_api import public_api
 from imbal_spark.errors import DataError, ParameterError
 from imbal_spark.metrics.confusion import Confusion
 from imbal_spark.metrics.curves import Curve
@@ -67,9 +68,16 @@ class _Limit:
         return f"{self.name}={self.bound:g}"
 
 
+@public_api()
 @dataclass(frozen=True, kw_only=True)
 class ThresholdRule(Params):
-    """What a threshold should be best by, and the limits that it must meet."""
+    """What a threshold should be best by, and the limits that it must meet. A `Report` takes one, and states it.
+
+    Examples
+    --------
+    >>> print(im.ThresholdRule(metric="recall", max_alerts=100))
+    the best recall (max_alerts 100)
+    """
 
     metric: str = param("f1", choice(*METRICS), f"what the threshold is best by: {', '.join(METRICS)}")
     beta: float | None = param(

@@ -16,7 +16,7 @@ from imbal_spark._learning.scoring import SCORE, add_score_column
 from imbal_spark._spark.table import Table, check_session
 from imbal_spark._utils.params import COLUMN, NUMBER, Label, Params, ParamType, param
 from imbal_spark._utils.public_api import public_api
-from imbal_spark._utils.text import pluralize, quote
+from imbal_spark._utils.text import format_threshold, pluralize, quote
 from imbal_spark.errors import ParameterError
 from imbal_spark.metrics.scores import POS_LABEL
 from imbal_spark.models import feed, store
@@ -193,7 +193,8 @@ class Model:
 
     def __repr__(self) -> str:
         size = f"{pluralize(len(self.ensemble.members), 'member')}, {pluralize(len(self.feature_cols), 'feature')}"
-        return f"<{self.summary['method']} model for {quote(self.pos_label)}: {size}, threshold {self.threshold:.4g}>"
+        threshold = format_threshold(self.threshold)
+        return f"<{self.summary['method']} model for {quote(self.pos_label)}: {size}, threshold {threshold}>"
 
 
 def _check_added_columns(table: Table, probability_col: str, prediction_col: str) -> None:

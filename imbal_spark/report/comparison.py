@@ -31,10 +31,9 @@ class ComparisonReport(Document):
     The usual call is `im.ComparisonReport(im.compare(df))`. As that takes a while, these figures are made up:
 
     >>> import pandas as pd
-    >>> from imbal_spark.metrics.threshold import ThresholdRule
     >>> folds = pd.DataFrame({"method": ["none"] * 3 + ["smote"] * 3, "fold": [0, 1, 2] * 2})
     >>> folds["average_precision"] = folds["f1"] = [0.50, 0.60, 0.55, 0.60, 0.71, 0.64]
-    >>> result = im.Comparison(folds, {}, ThresholdRule(), "label", 1, {0: 900, 1: 100})
+    >>> result = im.Comparison(folds, {}, im.ThresholdRule(), "label", 1, {0: 900, 1: 100})
     >>> report = im.ComparisonReport(result)
     >>> "Use smote." in report.html()
     True

@@ -38,8 +38,7 @@ class Report(Document):
         The result of `evaluate` on validation rows, on which thresholds are then picked. Without it they are picked on
         the reported rows, and the page says so.
     rule : ThresholdRule, optional
-        How the threshold was picked, which the page then says. With the metric "cost" it shows costs too. The class is
-        in `imbal_spark.metrics.threshold`, and takes the arguments of `Evaluation.best_threshold` as keywords.
+        How the threshold was picked, which the page then says. With the metric "cost" it shows costs too.
     splits : dict of str to ClassCounts, optional
         The result of `class_counts` for each set of rows to list, such as "train" and "test".
     settings : dict, optional
@@ -77,7 +76,7 @@ class Report(Document):
         if self.tuning is not None:
             check_type("tuning", self.tuning, Evaluation, "Pass what evaluate returns for the validation rows.")
         if self.rule is not None:
-            check_type("rule", self.rule, ThresholdRule, "Import that class from imbal_spark.metrics.threshold.")
+            check_type("rule", self.rule, ThresholdRule, "Make one with imbal_spark.ThresholdRule.")
         check_type("splits", self.splits, Mapping, 'Pass a dict such as {"test": class_counts(test)}.')
         for name, counts in self.splits.items():
             check_type(f"splits[{quote(name)}]", counts, ClassCounts, "Pass what class_counts returns.")

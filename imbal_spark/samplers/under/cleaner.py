@@ -31,7 +31,12 @@ class Cleaner(DistanceSampler):
 
     @abstractmethod
     def _find_rows_to_drop(self, points: BlockedPoints, classes: Sequence[int]) -> RowIds:
-        """Return the rows to drop, all of which are of these classes."""
+        """Return the rows to drop, all of which are of these classes. They are given as positions, not labels.
+
+        A rule loops over `points.search(points.of_classes(classes), k)`, collects `RowIds.of(rows, is_dropped)`, and
+        returns their `RowIds.union`. A row is not its own neighbour. In a small stratum it may have fewer than k, which
+        `Neighbors.is_filled` shows.
+        """
 
     def _resample(self, request: SamplingRequest) -> CountedRows:
         labels = self._choose_classes(request.groups.counts)
