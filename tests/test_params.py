@@ -12,7 +12,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import imbal_spark as im
 
-METHODS = [getattr(im, name) for name in im.__all__ if hasattr(getattr(im, name), "get_params")]
+METHODS = [getattr(im, name) for name in im.__all__ if hasattr(getattr(im, name), "label_col")]
+METHODS = [method for method in METHODS if hasattr(method, "get_params")]
 
 
 @pytest.mark.parametrize("method", METHODS)
