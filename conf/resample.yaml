@@ -11,8 +11,8 @@ output: out/balanced        # a folder, or table:NAME
 # escape_formulas: true     # CSV: put an apostrophe before text that a spreadsheet would run
 # overwrite: false          # replace an output that exists, once the new one is whole
 
-# random-under, random-over, easy-ensemble, smote, borderline-smote, adasyn, tomek-links, enn, near-miss, smote-tomek,
-# smote-enn or class-weight
+# hard-negative, random-under, random-over, easy-ensemble, smote, borderline-smote, adasyn, tomek-links, enn, near-miss,
+# smote-tomek, smote-enn or class-weight
 method: smote
 label_col: fraud            # rows without a label pass through
 sampling_strategy: auto     # a name, a ratio such as 0.5, or final counts such as {1: 5000}
@@ -23,6 +23,12 @@ sampling_strategy: auto     # a name, a ratio such as 0.5, or final counts such 
 
 # For random-under and easy-ensemble
 # replacement: false
+
+# For hard-negative, whose sampling_strategy is 0.1 by default, and which adds a weight in output_col
+# score_col: old_score      # scores of an earlier model, instead of a pilot
+
+# For random-under
+# weighted: false           # add a weight in output_col that stands for the dropped rows
 
 # For easy-ensemble
 # n_subsets: 10             # by default as many as the majority fills

@@ -27,12 +27,19 @@ label_col: fraud            # rows without a label are left out
 # detect_copies: true       # keep copies of a row on one side; false if all repeats are real
 # random_state: 0
 
-# self-paced, balance-cascade, rusboost or easy-ensemble; or a method of resample before one estimator; or none
-method: self-paced
-# estimator: RandomForestClassifier  # any of scikit-learn's; by default histogram boosting
+# balanced-bagging, balanced-random-forest, self-paced, balance-cascade, rusboost or easy-ensemble; or a method of
+# resample before one estimator; or none
+method: balanced-bagging
+# estimator: RandomForestClassifier  # any of scikit-learn's, LGBMClassifier or XGBClassifier
 # estimator_params: {max_depth: 8}
 # allow_pickle: false       # needed for estimators other than trees, forests, boosting and linear models
 # n_estimators: 10          # the members of an ensemble
+# criterion: gini           # this and the next five are for the trees of balanced-random-forest
+# max_depth: 10
+# min_samples_split: 2
+# min_samples_leaf: 1
+# max_features: sqrt
+# max_leaf_nodes: 100
 # k_bins: 10                # for self-paced
 # learning_rate: 0.3        # for rusboost
 # voting: soft              # for easy-ensemble: soft or hard
@@ -54,8 +61,10 @@ method: self-paced
 # version: 1
 # n_neighbors_ver3: 3
 # class_weight: balanced
-# cost_matrix: {0: {1: 1}, 1: {0: 20}}
+# cost_matrix: {0: {1: 1}, 1: {0: 20}}  # with more than two classes, it also decides the prediction
 # output_col: sample_weight
+# weighted: false
+# score_col: old_score
 
 # What the threshold is best by: f1, fbeta, precision, recall, specificity, accuracy,
 # balanced_accuracy, g_mean, mcc or cost

@@ -21,13 +21,17 @@ if TYPE_CHECKING:
     from imbal_spark.counts import ClassCounts, class_counts
     from imbal_spark.datasets.classification import make_classification
     from imbal_spark.metrics.comparison import Comparison
-    from imbal_spark.metrics.evaluation import Evaluation, evaluate
+    from imbal_spark.metrics.evaluate import evaluate
+    from imbal_spark.metrics.evaluation import Evaluation
+    from imbal_spark.metrics.multiclass import MulticlassEvaluation
     from imbal_spark.metrics.operating_point import OperatingPoint
     from imbal_spark.metrics.predictions import ClassificationReport, classification_report
     from imbal_spark.metrics.prior import correct_prior, prior_threshold
     from imbal_spark.metrics.threshold import ThresholdRule
     from imbal_spark.ml.pipeline import make_pipeline
     from imbal_spark.models.balance_cascade import BalanceCascadeClassifier
+    from imbal_spark.models.balanced_bagging import BalancedBaggingClassifier
+    from imbal_spark.models.balanced_forest import BalancedRandomForestClassifier
     from imbal_spark.models.easy_ensemble import EasyEnsembleClassifier
     from imbal_spark.models.model import Model, load_model
     from imbal_spark.models.resampled import ResampledClassifier
@@ -45,6 +49,7 @@ if TYPE_CHECKING:
     from imbal_spark.samplers.request import SamplingPlan
     from imbal_spark.samplers.under.easy_ensemble import EasyEnsembleSampler
     from imbal_spark.samplers.under.edited import EditedNearestNeighbours
+    from imbal_spark.samplers.under.hard_negative import HardNegativeSampler
     from imbal_spark.samplers.under.near_miss import NearMiss
     from imbal_spark.samplers.under.random_under import RandomUnderSampler
     from imbal_spark.samplers.under.tomek_links import TomekLinks
@@ -72,7 +77,11 @@ _MODULES = {
     "class_counts": "counts",
     "make_classification": "datasets.classification",
     "Evaluation": "metrics.evaluation",
-    "evaluate": "metrics.evaluation",
+    "evaluate": "metrics.evaluate",
+    "MulticlassEvaluation": "metrics.multiclass",
+    "HardNegativeSampler": "samplers.under.hard_negative",
+    "BalancedBaggingClassifier": "models.balanced_bagging",
+    "BalancedRandomForestClassifier": "models.balanced_forest",
     "OperatingPoint": "metrics.operating_point",
     "ClassificationReport": "metrics.predictions",
     "classification_report": "metrics.predictions",
@@ -102,6 +111,8 @@ __all__ = [
     "SMOTEENN",
     "SMOTENC",
     "BalanceCascadeClassifier",
+    "BalancedBaggingClassifier",
+    "BalancedRandomForestClassifier",
     "BorderlineSMOTE",
     "ClassCounts",
     "ClassWeighter",
@@ -113,9 +124,11 @@ __all__ = [
     "EasyEnsembleSampler",
     "EditedNearestNeighbours",
     "Evaluation",
+    "HardNegativeSampler",
     "ImbalSparkError",
     "MissingSparkError",
     "Model",
+    "MulticlassEvaluation",
     "NearMiss",
     "OperatingPoint",
     "ParameterError",

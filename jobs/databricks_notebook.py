@@ -55,7 +55,7 @@ display(plan)
 
 # COMMAND ----------
 
-model = im.SelfPacedEnsembleClassifier(label_col=label_col).fit(train)
+model = im.BalancedBaggingClassifier(label_col=label_col).fit(train)
 tuning = im.evaluate(model.transform(valid), label_col)
 model = model.with_threshold(tuning.best_threshold("f1").threshold)
 result = im.evaluate(model.transform(test), label_col)

@@ -29,6 +29,7 @@ def example_names(spark, stored):
 
 
 @pytest.mark.parametrize("module", MODULES_WITH_EXAMPLES)
+@pytest.mark.slow
 def test_the_examples_give_what_they_show(module, example_names, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE

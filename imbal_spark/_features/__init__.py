@@ -1,6 +1,6 @@
 """Features: which columns they are, and how they become arrays.
 
-A feature is of one of four kinds: a number, an array of numbers, an ML vector, or a category.
+A feature is of one of five kinds: a number, an array of numbers, an ML vector, a category, or a time.
 
 Choosing them:
 
@@ -14,10 +14,11 @@ Bringing them from Spark to NumPy:
 
 Turning them into the matrix that a model sees:
 
-- `encoder` learns the matrix's layout from the training rows, and fills the matrix for any batch.
-- `levels`, `missing` and `sizes` measure what it needs: a category's values, the missing values, and the length of
-  arrays and vectors.
+- `layout` learns the matrix's layout from the training rows, and `encoder` fills the matrix for any batch.
+- `levels`, `missing`, `sizes` and `times` measure what that needs: a category's values, the missing values, the length
+  of arrays and vectors, and the span of times. `calendar` takes a time apart.
+- `statistics` turns a large category into a few numbers, from the counts that `level_counting` makes.
 
-Other packages may use `choice`, `transfer`, `columns` and `encoder`. The checks of a batch that is to be scored also
-use `levels.count_levels` and `missing.count_missing`.
+Other packages may use `choice`, `transfer`, `columns`, `layout`, `level_counting` and `encoder`. The checks of a batch
+that is to be scored also use `levels.count_levels` and `missing.count_missing`.
 """

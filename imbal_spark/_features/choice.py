@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from pyspark.sql import types as T
 
 from imbal_spark._features.identifiers import find_identifiers_and_codes, may_be_code
+from imbal_spark._features.times import is_time
 from imbal_spark._spark.table import Field, Table, is_text, is_vector, type_name
 from imbal_spark._utils.params import COLUMN, COLUMNS, Params, param
 from imbal_spark._utils.text import quote, quote_all
@@ -15,7 +16,7 @@ from imbal_spark.errors import DataError, ParameterError
 
 log = logging.getLogger(__name__)
 
-FeatureKind = Literal["number", "array", "vector", "category"]
+FeatureKind = Literal["number", "array", "vector", "category", "time"]
 
 _OUTPUT_COLUMN_SETS = ({"sample_weight"}, {"probability", "prediction"})
 """Columns that this library adds together, and that would give the label away. Their metadata marks them, but CSV,
@@ -28,6 +29,8 @@ class Feature:
 
     field: Field
     kind: FeatureKind
+    time_zone: str = "UTC"
+    """The clock on which a time is read."""
 
 
 class ChosenFeatures(NamedTuple):
@@ -44,7 +47,8 @@ class FeatureParams(Params):
         (),
         COLUMNS,
         "the features; by default every usable column",
-        "Numbers, booleans, strings, arrays of numbers and ML vectors are usable. The default leaves out identifiers, "
+        "Numbers, booleans, strings, arrays of numbers and ML vectors are usable, and for a classifier or a pilot "
+        "dates and timestamps too. The default leaves out identifiers, "
         "which are nearly unique strings and nearly unique integers with a name like `order_id`, and the columns that "
         "this library has added. The label, the id, the weight, the group and the strata are never features.",
     )
@@ -76,8 +80,13 @@ class FeatureParams(Params):
         table.find_all(self.categorical_cols, "categorical_cols")
         table.find_optional(self.weight_col, "weight_col")
 
-    def choose_features(self, table: Table, reserved: Sequence[Field | None]) -> ChosenFeatures:
+    def choose_features(
+        self, table: Table, reserved: Sequence[Field | None], *, with_times: bool = False, time: Field | None = None
+    ) -> ChosenFeatures:
         """The features among the table's columns. Those in `reserved`, such as the label, have another purpose.
+
+        Dates and timestamps are usable only `with_times`. The column `time` orders the rows: as text it is read as a
+        time, and as a number it is a feature only if `feature_cols` names it.
 
         It runs one Spark action if a column may be an identifier or a code, and none otherwise.
         """
@@ -85,14 +94,22 @@ class FeatureParams(Params):
         reserved_refs = {field.ref for field in (*reserved, weight) if field}
         excluded = {field.ref for field in table.find_all(self.exclude_cols, "exclude_cols")}
         categorical = {field.ref for field in table.find_all(self.categorical_cols, "categorical_cols")}
+        given_kinds: dict[str, FeatureKind] = {}
+        if with_times:
+            given_kinds = {field.ref: "time" for field in table.fields if is_time(field.type)}
+        if time and is_text(time.type):
+            given_kinds[time.ref] = "time"
+        given_kinds |= dict.fromkeys(categorical, "category")
 
         if self.feature_cols:
             named = [field for field in table.find_all(self.feature_cols, "feature_cols") if field.ref not in excluded]
             _check_not_reserved(named, reserved_refs)
-            return _choose_named(table, named, categorical)
+            return _choose_named(table, named, given_kinds)
         unavailable = reserved_refs | excluded
+        if time and given_kinds.get(time.ref) != "time":
+            unavailable.add(time.ref)
         available = [field for field in table.fields if field.ref not in unavailable and not field.role]
-        return _choose_usable(table, available, categorical)
+        return _choose_usable(table, available, given_kinds)
 
 
 def kind_of(data_type: T.DataType) -> FeatureKind | None:
@@ -117,21 +134,21 @@ def _check_not_reserved(fields: Sequence[Field], reserved: set[str]) -> None:
         )
 
 
-def _choose_named(table: Table, fields: Sequence[Field], categorical: set[str]) -> ChosenFeatures:
+def _choose_named(table: Table, fields: Sequence[Field], given_kinds: Mapping[str, FeatureKind]) -> ChosenFeatures:
     """All of `fields`. Their values only decide which numbers are codes."""
-    undecided = [field for field in fields if field.ref not in categorical and may_be_code(field)]
+    undecided = [field for field in fields if field.ref not in given_kinds and may_be_code(field)]
     codes = find_identifiers_and_codes(table, undecided).codes
-    return _make_features(fields, categorical=categorical, codes=codes, skip_reasons={})
+    return _make_features(fields, given_kinds=given_kinds, codes=codes, skip_reasons={})
 
 
-def _choose_usable(table: Table, fields: Sequence[Field], categorical: set[str]) -> ChosenFeatures:
+def _choose_usable(table: Table, fields: Sequence[Field], given_kinds: Mapping[str, FeatureKind]) -> ChosenFeatures:
     """Those of `fields` that have a usable type, and are neither identifiers nor this library's output."""
-    undecided = [field for field in fields if field.ref not in categorical]
+    undecided = [field for field in fields if field.ref not in given_kinds]
     skip_reasons = {field.ref: type_name(field.type) for field in undecided if kind_of(field.type) is None}
     skip_reasons |= {field.ref: "named as this library's output" for field in _find_output_columns(undecided)}
     found = find_identifiers_and_codes(table, [field for field in undecided if field.ref not in skip_reasons])
     skip_reasons |= dict.fromkeys(found.identifiers, "identifier")
-    return _make_features(fields, categorical=categorical, codes=found.codes, skip_reasons=skip_reasons)
+    return _make_features(fields, given_kinds=given_kinds, codes=found.codes, skip_reasons=skip_reasons)
 
 
 def _find_output_columns(fields: Sequence[Field]) -> list[Field]:
@@ -144,14 +161,14 @@ def _find_output_columns(fields: Sequence[Field]) -> list[Field]:
 
 
 def _make_features(
-    fields: Sequence[Field], *, categorical: set[str], codes: set[str], skip_reasons: Mapping[str, str]
+    fields: Sequence[Field], *, given_kinds: Mapping[str, FeatureKind], codes: set[str], skip_reasons: Mapping[str, str]
 ) -> ChosenFeatures:
     """Give each field that is not skipped its kind, and log the choice. The keyword arguments hold `Field.ref`s."""
     if codes:
         log.info("Categories, by their names: %s", quote_all(field.name for field in fields if field.ref in codes))
-    categories = categorical | codes
+    kinds: dict[str, FeatureKind] = {**given_kinds, **dict.fromkeys(codes, "category")}
     kept = [field for field in fields if field.ref not in skip_reasons]
-    features = [_make_feature(field, as_category=field.ref in categories) for field in kept]
+    features = [_make_feature(field, kinds.get(field.ref)) for field in kept]
 
     skipped = [field for field in fields if field.ref in skip_reasons]
     skipped_text = ", ".join(f"{quote(field.name)} ({skip_reasons[field.ref]})" for field in skipped)
@@ -163,9 +180,11 @@ def _make_features(
     return ChosenFeatures(features, {field.name: skip_reasons[field.ref] for field in skipped})
 
 
-def _make_feature(field: Field, *, as_category: bool) -> Feature:
+def _make_feature(field: Field, given_kind: FeatureKind | None) -> Feature:
+    if given_kind == "time":
+        return Feature(field, "time")
     kind = kind_of(field.type)
-    if as_category:
+    if given_kind == "category":
         if kind not in ("number", "category"):
             raise field.wrong_type("The categorical column", "a number, a boolean or a string")
         return Feature(field, "category")

@@ -52,7 +52,7 @@ def _state_sql(feature: Feature) -> str:
     value = vector_part_name(feature, "values") if feature.kind == "vector" else feature.field.ref
     if feature.kind == "category":
         return f"IF({value} IS NULL, {_MISSING}, NULL)"
-    if feature.kind == "number":
+    if feature.kind in ("number", "time"):
         is_missing = f"nanvl({value}, NULL) IS NULL"
         is_infinite = f"abs({value}) = double('inf')"
     else:

@@ -1,16 +1,11 @@
 """Measuring the array and vector features of a table: how long they are, and which of their positions are used."""
 
-import logging
 from collections.abc import Sequence
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from imbal_spark._features.choice import Feature
-from imbal_spark._utils import limits
-from imbal_spark._utils.text import quote
-
-log = logging.getLogger(__name__)
 
 
 def find_largest_sizes(df: DataFrame, features: Sequence[Feature]) -> dict[str, int]:
@@ -26,20 +21,15 @@ def find_largest_sizes(df: DataFrame, features: Sequence[Feature]) -> dict[str, 
     return df.select(*largest).collect()[0].asDict()
 
 
-def find_most_used_positions(df: DataFrame, vector: Feature) -> tuple[int, ...]:
+def find_most_used_positions(df: DataFrame, vector: Feature, max_positions: int) -> tuple[int, ...]:
     """The positions at which a vector most often stores a value, in ascending order. One Spark action."""
     parts = F.unwrap_udt(vector.field.col)
     dense_positions = F.transform(parts["values"], lambda _, index: index)
     stored_positions = F.coalesce(parts["indices"], dense_positions)
     counted = df.select(F.explode(stored_positions).alias("position")).groupBy("position").count()
-    most_used = counted.orderBy(F.desc("count"), "position").limit(limits.MAX_VECTOR_POSITIONS + 1).collect()
-    if len(most_used) > limits.MAX_VECTOR_POSITIONS:
-        log.warning(
-            "Only the %d most used positions of %s are features", limits.MAX_VECTOR_POSITIONS, quote(vector.field.name)
-        )
-    if not most_used:
-        return (0,)  # To the encoder, no positions would mean all of them.
-    return tuple(sorted(row["position"] for row in most_used[: limits.MAX_VECTOR_POSITIONS]))
+    most_used = counted.orderBy(F.desc("count"), "position").limit(max_positions)
+    positions = most_used.select(F.array_sort(F.collect_list("position"))).collect()[0][0]
+    return tuple(positions) or (0,)  # To the encoder, no positions would mean all of them.
 
 
 def _size(feature: Feature) -> Column:

@@ -1,8 +1,8 @@
 """Features on their way from Spark to NumPy, and what must be known to bring new values back in the same types.
 
 pandas merges null with NaN, rounds large integers and cannot carry an ML vector. So `encode_in_spark` sends only
-doubles and strings: a number as a double, an array as an array of doubles, a category as text, and a vector as its
-size, indices and values. `decode_feature` reads a batch of these into the classes of `columns`.
+doubles and strings: a number as a double, an array as an array of doubles, a category as text, a time as seconds, and a
+vector as its size, indices and values. `decode_feature` reads a batch of them into the classes of `columns`.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,6 +18,7 @@ from scipy import sparse
 
 from imbal_spark._features.choice import Feature
 from imbal_spark._features.columns import Categories, FeatureColumn, Numbers, Vectors
+from imbal_spark._features.times import local_seconds
 from imbal_spark._spark.table import is_text
 from imbal_spark._utils import limits
 from imbal_spark._utils.arrays import Floats, Ints, expand_runs
@@ -118,6 +119,8 @@ def encode_in_spark(features: Sequence[Feature]) -> list[str | Column]:
         if feature.kind == "vector":
             parts = F.unwrap_udt(feature.field.col)
             columns += [parts[part].alias(vector_part_name(feature, part)) for part in _VECTOR_PARTS]
+        elif feature.kind == "time":
+            columns.append(local_seconds(feature.field, feature.time_zone).alias(feature.field.ref))
         else:
             columns.append(f"{_encoding_sql(feature)} AS {feature.field.ref}")
     return columns

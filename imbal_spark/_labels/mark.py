@@ -26,10 +26,11 @@ from imbal_spark.errors import DataError
 RESAMPLED = "imbal_spark.resampled"
 """The metadata key of the mark."""
 
-Change = Literal["dropped", "selected", "added"]
-"""What a sampler did: it dropped rows at random, selected rows by their features, or added copies or synthetic rows."""
+Change = Literal["dropped", "weighted", "selected", "added"]
+"""What a sampler did: it dropped rows at random, dropped rows and added weights that stand for them, selected rows by
+their features, or added copies or synthetic rows."""
 
-_MILDEST_FIRST: tuple[Change, ...] = ("dropped", "selected", "added")
+_MILDEST_FIRST: tuple[Change, ...] = ("dropped", "weighted", "selected", "added")
 """After several samplers, the mark names the gravest of their changes."""
 
 _WEIGHT_TOLERANCE = 0.05
@@ -43,6 +44,7 @@ _MAX_RELATIVE_MARGIN = 0.5
 
 _CAUSES = {
     "dropped": "an under-sampler dropped rows, so the base rate is false",
+    "weighted": "an under-sampler dropped rows, for which only its weights make up",
     "selected": "a sampler selected rows by their features, so they are no fair sample",
     "added": "a sampler made copies or synthetic rows",
 }
@@ -99,6 +101,9 @@ def mark_resampled(result: DataFrame, label: Field, change: Change, before: Coun
     else:
         gravest_change = max(change, earlier.rows, key=_MILDEST_FIRST.index)
         mark = ResamplingMark(gravest_change, earlier.before, _with_text_keys(after))
+        if change != earlier.rows and "weighted" in (change, earlier.rows):
+            # The weights make up for only one of the steps, so no counts tell what a model sees.
+            mark = ResamplingMark(max(gravest_change, "selected", key=_MILDEST_FIRST.index), before={}, after={})
     table = Table.of(result)
     return table.restore(table.df.withMetadata(label.ref, label.metadata | {RESAMPLED: asdict(mark)}))
 
@@ -110,15 +115,15 @@ def _with_text_keys(counts: Counts) -> dict[str, int]:
 def refuse_resampled(table: Table, weight: Field | None) -> None:
     """Raise if any column has the mark, since the label in use may have been derived from that column.
 
-    Rows that were only dropped at random pass if `weight` restores their base rate. That takes one Spark action; every
-    other case is decided from the schema.
+    Rows that were only dropped pass if `weight` restores their base rate and, where the sampler added weights, is its
+    column. That takes one Spark action; every other case is decided from the schema.
     """
     for field in table.fields:
         mark = ResamplingMark.of(field)
         if mark is None:
             continue
-        is_restored = mark.rows == "dropped" and weight is not None and _restores_base_rate(table, field, weight, mark)
-        if not is_restored:
+        can_restore = mark.rows == "dropped" or (mark.rows == "weighted" and weight and weight.role == "weight")
+        if not (weight and can_restore and _restores_base_rate(table, field, weight, mark)):
             raise _resampled_error(field, mark, weight)
 
 
@@ -154,6 +159,8 @@ def _restores_base_rate(table: Table, label: Field, weight: Field, mark: Resampl
 
 def _resampled_error(field: Field, mark: ResamplingMark, weight: Field | None) -> DataError:
     weight_remedy = ""
+    if mark.rows == "weighted":
+        weight_remedy = " Or give the column that the sampler added, such as sample_weight, as weight_col."
     if mark.rows == "dropped":
         weight_remedy = (
             " Or give a weight_col that restores the base rate: for each class, its rows before over its rows after."
@@ -170,11 +177,11 @@ def _resampled_error(field: Field, mark: ResamplingMark, weight: Field | None) -
 
 def is_synthetic(table: Table, label: Field) -> Column:
     """Whether a row was made by a sampler such as SMOTE, according to the boolean column that the sampler added."""
-    flags = [field.col for field in table.fields if field is not label and _is_synthetic_flag(field)]
+    flags = [field.col for field in table.fields if field is not label and is_synthetic_flag(field)]
     return F.coalesce(*flags, F.lit(False))
 
 
-def _is_synthetic_flag(field: Field) -> bool:
+def is_synthetic_flag(field: Field) -> bool:
     """The column is known by its role or, since CSV files lose metadata, by its name."""
     purpose = field.role or field.name
     return purpose == "synthetic" and field.type == T.BooleanType()

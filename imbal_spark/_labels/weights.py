@@ -6,6 +6,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from imbal_spark._labels.classes import is_name_of_class
 from imbal_spark._labels.column import label_literal, label_sql
 from imbal_spark._spark.table import Field, Table, is_text
 from imbal_spark._utils.params import COLUMN, Label, optional
@@ -61,6 +62,12 @@ def real_weight(label: Field, weight: Field | None) -> Column:
     recorded_factors = weight.metadata.get(CLASS_FACTORS, {}) if weight else {}
     factor_cases = [F.when(label.col == _parse_label(name, label), factor) for name, factor in recorded_factors.items()]
     return weight_value(weight) / F.coalesce(*factor_cases, F.lit(1.0))
+
+
+def recorded_class_factor(weight: Field | None, label: Label) -> float:
+    """What ClassWeighter has multiplied into the weights of this class."""
+    recorded_factors = weight.metadata.get(CLASS_FACTORS, {}) if weight else {}
+    return next((factor for name, factor in recorded_factors.items() if is_name_of_class(name, label)), 1.0)
 
 
 def _parse_label(text: str, label: Field) -> Column:

@@ -8,8 +8,9 @@ Array code: no Spark.
 """
 
 import numpy as np
+from scipy import sparse
 
-from imbal_spark._utils.arrays import Floats
+from imbal_spark._utils.arrays import Floats, Ints, Matrix
 
 _CORE_SHARE = 0.75
 """The share of the distinct values that makes the core. The other quarter may be outliers without widening it."""
@@ -26,9 +27,33 @@ _IMPLAUSIBLE_RATIO = 1000
 the middle rows, that range takes its place."""
 
 
-def robust_bounds(x: Floats) -> Floats:
-    """The least and the greatest value to allow in each column, as two rows. Every column must have a value."""
-    return np.array([_column_bounds(column) for column in x.T]).T
+def robust_bounds(x: Matrix) -> Floats:
+    """The least and the greatest value to allow in each column, as two rows. Every column must have a value.
+
+    In a sparse matrix, only the columns that are mostly filled get bounds.
+    """
+    if not sparse.issparse(x):
+        return np.array([_column_bounds(column) for column in x.T]).T
+    bounds = np.array([[-np.inf], [np.inf]]).repeat(x.shape[1], axis=1)
+    filled = _mostly_filled_columns(x)
+    if len(filled):
+        bounds[:, filled] = robust_bounds(x[:, filled].toarray())
+    return bounds
+
+
+def column_medians(x: Matrix) -> Floats:
+    """The median of each column's known values. In a sparse matrix, it is 0 unless the column is mostly filled."""
+    if not sparse.issparse(x):
+        return np.nanmedian(x, axis=0)
+    medians = np.zeros(x.shape[1])
+    filled = _mostly_filled_columns(x)
+    medians[filled] = np.nanmedian(x[:, filled].toarray(), axis=0)
+    return medians
+
+
+def _mostly_filled_columns(x: Matrix) -> Ints:
+    known_values = np.bincount(x.indices[~np.isnan(x.data)], minlength=x.shape[1])
+    return np.flatnonzero(known_values > x.shape[0] / 2)
 
 
 def _column_bounds(column: Floats) -> tuple[float, float]:

@@ -9,11 +9,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.special import expit, softmax
 
+from imbal_spark._learning.boosters import load_booster
+from imbal_spark._learning.sigmoid import Sigmoid
 from imbal_spark._learning.trees import Forest
-from imbal_spark._utils.arrays import Floats
+from imbal_spark._utils.arrays import Floats, Matrix
 
-Scorer = Callable[[Floats], Floats]
+Scorer = Callable[[Matrix], Floats]
 """A function from a feature matrix to a number for each row."""
 
 BALANCED_SMOOTHING = 0.01
@@ -29,7 +33,12 @@ class Preprocessing:
     bounds: Floats = field(default_factory=lambda: np.empty((2, 0)))
     """The least and the greatest value of each column, as two rows."""
 
-    def apply(self, x: Floats) -> Floats:
+    def apply(self, x: Matrix) -> Matrix:
+        """In a sparse matrix, only the stored values are changed."""
+        if sparse.issparse(x):
+            fill = self.fill[x.indices] if self.fill.size else self.fill
+            bounds = self.bounds[:, x.indices] if self.bounds.size else self.bounds
+            return sparse.csr_matrix((Preprocessing(fill, bounds).apply(x.data), x.indices, x.indptr), x.shape)
         if self.fill.size:
             x = np.where(np.isnan(x), self.fill, x)
         if self.bounds.size:
@@ -39,10 +48,10 @@ class Preprocessing:
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """One fitted estimator, in one of three forms.
+    """One fitted estimator, in one of four forms.
 
-    Its output is `bias` plus the sum of `trees`, or `bias` plus `coefficients` times the preprocessed row. An estimator
-    that is neither is kept `pickled`, and gives the output itself.
+    Its output is `bias` plus the sum of `trees`, or `bias` plus `coefficients` times the preprocessed row. A
+    `booster` of LightGBM or XGBoost gives the output itself, and so does any other estimator, which is kept `pickled`.
     """
 
     is_probability: bool
@@ -52,6 +61,9 @@ class Member:
     coefficients: Floats = field(default_factory=lambda: np.empty(0))
     preprocessing: Preprocessing = field(default_factory=Preprocessing)
     pickled: bytes = b""
+    booster: bytes = b""
+    """In the text format of its `library`."""
+    library: str | None = None
     smoothing: float = BALANCED_SMOOTHING
     """Added to a probability and to its complement, which keeps the log-odds of 0 and 1 finite."""
 
@@ -60,6 +72,8 @@ class Member:
         if self.pickled:
             estimator = pickle.loads(self.pickled)
             return lambda x: estimator_output(estimator, self.preprocessing.apply(x))
+        if self.library:
+            return load_booster(self.library, self.booster)
         if len(self.coefficients):
             return self._linear_output
         forest = Forest(self.trees)
@@ -71,7 +85,9 @@ class Member:
             output = np.log((output + self.smoothing) / (1 - output + self.smoothing))
         return np.where(output > 0, 1.0, -1.0) if as_vote else output
 
-    def _linear_output(self, x: Floats) -> Floats:
+    def _linear_output(self, x: Matrix) -> Floats:
+        if sparse.issparse(x):
+            return self.preprocessing.apply(x) @ self.coefficients + self.bias
         # With a BLAS product, a row's rounding would depend on its position in the batch.
         terms = np.multiply(self.preprocessing.apply(x), self.coefficients, order="C")
         return terms.sum(axis=1) + self.bias
@@ -114,8 +130,8 @@ class Ensemble:
         forest = Forest(trees)
         total_weight = sum(self.weights)
 
-        def score(x: Floats) -> Floats:
-            if not len(x):
+        def score(x: Matrix) -> Floats:
+            if not x.shape[0]:
                 return np.empty(0)  # A pickled estimator would refuse an empty matrix.
             total = forest.predict(x) + bias
             for member, weight, output_of in separate_members:
@@ -123,6 +139,32 @@ class Ensemble:
             return total / total_weight
 
         return score
+
+
+@dataclass(frozen=True, eq=False)
+class CalibratedEnsembles:
+    """An ensemble and its sigmoid for the positive one of two classes, or else for each class against the rest."""
+
+    ensembles: Sequence[Ensemble]
+    sigmoids: Sequence[Sigmoid]
+
+    @property
+    def members(self) -> list[Member]:
+        return [member for ensemble in self.ensembles for member in ensemble.members]
+
+    def scorer(self) -> Scorer:
+        """Build the function that gives each row's probability or, for many classes, a row of them that sums to 1."""
+        scorers = [ensemble.scorer() for ensemble in self.ensembles]
+
+        def probabilities(x: Matrix) -> Floats:
+            log_odds = [
+                slope * scorer(x) + intercept for scorer, (slope, intercept) in zip(scorers, self.sigmoids, strict=True)
+            ]
+            if len(log_odds) == 1:
+                return expit(log_odds[0])
+            return softmax(-np.logaddexp(0, -np.column_stack(log_odds)), axis=1)
+
+        return probabilities
 
 
 def _with_values(tree: np.ndarray, values: Floats) -> np.ndarray:
@@ -136,7 +178,7 @@ def outputs_probability(estimator: Any) -> bool:
     return not hasattr(estimator, "decision_function")
 
 
-def estimator_output(estimator: Any, x: Floats) -> Floats:
+def estimator_output(estimator: Any, x: Matrix) -> Floats:
     """The finest score of the positive class that a fitted scikit-learn classifier gives."""
     if not outputs_probability(estimator):
         return estimator.decision_function(x)

@@ -9,14 +9,20 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn import ensemble
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
+from imbal_spark._learning import boosters
+from imbal_spark._learning.balanced_forest import BalancedForest
 from imbal_spark._learning.ensemble import Member, Preprocessing, estimator_output, outputs_probability
 from imbal_spark._learning.trees import NODE
-from imbal_spark._utils.arrays import Floats
+from imbal_spark._utils.arrays import Floats, Matrix
+
+FORESTS = (DecisionTreeClassifier, ensemble.RandomForestClassifier, ensemble.ExtraTreesClassifier, BalancedForest)
+"""The estimators whose probability is the mean of their trees' probabilities."""
 
 _PROBE_ROWS = 200
 """Training rows on which an export is checked. A misread layout shows in most rows, and these cost little to score."""
@@ -28,9 +34,13 @@ _TOLERANCE = 1e-7
 """Allows for sums that are taken in another order, but not for a row that ends in another leaf."""
 
 
-def to_member(estimator: Any, x: Floats, preprocessing: Preprocessing) -> Member:
-    """Turn `estimator`, which was fitted on the preprocessed `x`, into arrays. Pickle it if arrays do not match it."""
+def to_member(estimator: Any, x: Matrix, preprocessing: Preprocessing) -> Member:
+    """Turn `estimator`, which was fitted on the preprocessed `x`, into plain data. Pickle it if that does not match."""
     probe = _probe_rows(x)
+    if library := boosters.library_of(estimator):
+        booster = Member(is_probability=False, booster=boosters.save_booster(estimator), library=library)
+        if _agree(booster.output_function()(probe), boosters.own_margins(estimator, preprocessing.apply(probe))):
+            return booster
     expected = estimator_output(estimator, preprocessing.apply(probe))
     try:
         member = _export(estimator, preprocessing)
@@ -42,15 +52,21 @@ def to_member(estimator: Any, x: Floats, preprocessing: Preprocessing) -> Member
             # No attribute holds its initial prediction, so that is read from the difference.
             member = replace(member, bias=float(expected[0] - actual[0]))
             actual = actual + member.bias
-        if np.allclose(actual, expected, rtol=_TOLERANCE, atol=_TOLERANCE):
+        if _agree(actual, expected):
             return member
     return Member(outputs_probability(estimator), preprocessing=preprocessing, pickled=pickle.dumps(estimator))
 
 
-def _probe_rows(x: Floats) -> Floats:
-    rows = x[:: len(x) // _PROBE_ROWS + 1]
-    is_missing = np.random.default_rng(0).random(rows.shape) < _PROBE_MISSING_SHARE
-    return np.vstack([rows, np.where(is_missing, np.nan, rows)])
+def _agree(actual: Floats, expected: Floats) -> bool:
+    return np.allclose(actual, expected, rtol=_TOLERANCE, atol=_TOLERANCE)
+
+
+def _probe_rows(x: Matrix) -> Matrix:
+    rows = x[:: x.shape[0] // _PROBE_ROWS + 1]
+    with_gaps = rows.copy()
+    values = with_gaps.data if sparse.issparse(x) else with_gaps
+    values[np.random.default_rng(0).random(values.shape) < _PROBE_MISSING_SHARE] = np.nan
+    return sparse.vstack([rows, with_gaps], format="csr") if sparse.issparse(x) else np.vstack([rows, with_gaps])
 
 
 def _export(estimator: Any, preprocessing: Preprocessing) -> Member | None:
@@ -62,7 +78,7 @@ def _export(estimator: Any, preprocessing: Preprocessing) -> Member | None:
         return _export_gradient_boosting(estimator, fill)
     if isinstance(estimator, ensemble.AdaBoostClassifier):
         return _export_adaboost(estimator, fill)
-    if isinstance(estimator, DecisionTreeClassifier | ensemble.RandomForestClassifier | ensemble.ExtraTreesClassifier):
+    if isinstance(estimator, FORESTS):
         return _export_forest(estimator, fill)
     return _export_linear(estimator, preprocessing)
 

@@ -2,25 +2,25 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import (
-    ExtraTreesClassifier,
     GradientBoostingClassifier,
     HistGradientBoostingClassifier,
-    RandomForestClassifier,
 )
 from sklearn.pipeline import Pipeline
-from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import has_fit_parameter
 
-from imbal_spark._learning.bounds import robust_bounds
+from imbal_spark._learning import boosters, early_stopping
+from imbal_spark._learning.bounds import column_medians, robust_bounds
+from imbal_spark._learning.early_stopping import HeldOutRows
 from imbal_spark._learning.ensemble import BALANCED_SMOOTHING, Member, Preprocessing, estimator_output
-from imbal_spark._learning.export import to_member
+from imbal_spark._learning.export import FORESTS, to_member
 from imbal_spark._learning.rows import RowBlock
-from imbal_spark._utils.arrays import Floats, Ints
+from imbal_spark._utils.arrays import Floats, Ints, Matrix
 from imbal_spark._utils.params import ParamType
 from imbal_spark.errors import DataError, ParameterError
 
@@ -31,13 +31,11 @@ ESTIMATOR = ParamType(
     parse=None,
 )
 
-_TREE_MODELS = (
-    DecisionTreeClassifier,
-    RandomForestClassifier,
-    ExtraTreesClassifier,
-    GradientBoostingClassifier,
-    HistGradientBoostingClassifier,
-)
+Weighting = Literal["within_class", "overall", "by_smaller_class"]
+"""Which rows' weights are scaled to a mean of 1. Each class's, so that they cannot upset a balanced draw; those of all
+rows; or those of the smaller class, so that a weighted draw is regularised as all the rows that it stands for are."""
+
+_TREE_MODELS = (*FORESTS, GradientBoostingClassifier, HistGradientBoostingClassifier)
 _TREE_LIBRARIES = ("lightgbm", "xgboost", "catboost")
 
 _SMALL_MEMBER_ROWS = 2000
@@ -55,6 +53,12 @@ _ROWS_PER_LEAF_SAMPLE = 50
 _LEAF_SAMPLES_RANGE = (2, 10)
 """Within these bounds: no leaf is one row alone, and a large member can still isolate a small group."""
 
+_STOPPED_SETTINGS = {"learning_rate": 0.08, "max_leaf_nodes": 12, "l2_regularization": 3.0}
+"""Chosen by average precision on real tables, which docs/benchmarks.md names."""
+
+_FEATURE_SHARE = 0.4
+"""A split chooses among this share of the features, which makes the members differ and so their mean better."""
+
 _TRIAL_SHAPE = (200, 8)
 """Rows and columns of the made-up data of a trial fit: enough for usual settings, and quick to fit."""
 
@@ -69,6 +73,14 @@ def default_estimator(n_rows: int) -> Any:
     )
 
 
+def default_stopped_estimator(n_rows: int) -> Any:
+    """The same for a member that stops early. It can afford small steps, as it takes as many as it needs."""
+    estimator = default_estimator(n_rows).set_params(**_STOPPED_SETTINGS)
+    if "max_features" in estimator.get_params():  # from scikit-learn 1.4 on
+        estimator.set_params(max_features=_FEATURE_SHARE)
+    return estimator
+
+
 @dataclass(frozen=True)
 class MemberFitter:
     """How the members of an ensemble are fitted. It travels to the tasks."""
@@ -76,26 +88,27 @@ class MemberFitter:
     estimator: Any
     """An unfitted scikit-learn classifier, or None for `default_estimator`."""
     seed: int
-    weights_within_class: bool
-    """Whether each class's weights are scaled to a mean of 1, so that they cannot upset a balanced draw."""
+    weighting: Weighting
 
-    def fit(self, rows: RowBlock, member_number: int) -> Member:
-        """Fit a member. Its number gives it a seed of its own."""
+    def fit(self, rows: RowBlock, member_number: int, held_out: RowBlock | None = None) -> Member:
+        """Fit a member to rows of two classes. Its number gives it a seed, and a booster stops early on `held_out`."""
         if rows.positive.all() or not rows.positive.any():
             raise DataError(
                 "A member's training rows have one class only. The other class needs more rows, or more groups."
             )
-        estimator = self._new_estimator(len(rows), member_number)
+        estimator = self._new_estimator(len(rows), member_number, stops_early=held_out is not None)
         weights = self._sample_weights(rows)
         fit_params = {} if weights is None else {_weight_parameter(estimator): weights}
         x = _fill_empty_columns(rows.x)
-        if weights is not None and self.estimator is None:
+        if self.estimator is None and (weights is not None or held_out is not None):
             x = _round_to_quantiles(x, estimator.max_bins)
+        positive_share = float(np.average(rows.positive, weights=weights))
+        stopping_rows = _with_class_shares(held_out, positive_share)
 
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", FutureWarning)
-                preprocessing = _fit_estimator(estimator, x, rows.positive.astype(int), fit_params)
+                member = self._fit_and_export(estimator, x, rows.class_index, fit_params, stopping_rows)
         except (ValueError, TypeError) as error:
             reason = str(error).partition("\n")[0].rstrip(".")
             raise ParameterError(
@@ -103,44 +116,94 @@ class MemberFitter:
             ) from error
 
         # A fixed smoothing would swamp the probabilities of a class that is rarer than it.
-        positive_share = float(np.average(rows.positive, weights=weights))
-        smoothing = BALANCED_SMOOTHING * 2 * min(positive_share, 1 - positive_share)
-        return replace(to_member(estimator, x, preprocessing), smoothing=smoothing)
+        return replace(member, smoothing=BALANCED_SMOOTHING * 2 * min(positive_share, 1 - positive_share))
 
     def is_exportable(self) -> bool:
-        """Whether members can be saved as plain arrays, by a trial on a few made-up rows."""
-        x = np.random.default_rng(0).random(_TRIAL_SHAPE)
-        trial_rows = RowBlock.of(
-            keys=np.arange(len(x)),
-            x=x,
-            positive=x[:, 0] + x[:, 1] > 1,
-            weight=np.ones(len(x)),
-            fold=np.zeros(len(x), np.int64),
-            minority_is_positive=True,
-        )
+        """Whether members can be saved as plain data, by a trial on a few made-up rows."""
         try:
-            return not self.fit(trial_rows, 0).pickled
+            return not self.fit(_trial_rows(), 0).pickled
         except ParameterError as error:
             if type(error.__cause__).__name__ == "InvalidParameterError":
                 raise
             return True  # Its settings may suit only the real rows, and saving checks again.
 
-    def _new_estimator(self, n_rows: int, member_number: int) -> Any:
-        estimator = default_estimator(n_rows) if self.estimator is None else clone(self.estimator)
+    def takes_weights(self) -> bool:
+        return self.estimator is None or has_fit_parameter(_last_step(self.estimator), "sample_weight")
+
+    def takes_sparse(self) -> bool:
+        """Whether members can be fitted on a sparse matrix, by such a trial. The default members cannot."""
+        if self.estimator is None:
+            return False
+        rows = _trial_rows()
+        try:
+            self.fit(replace(rows, x=sparse.csr_matrix(rows.x)), 0)
+        except ParameterError:
+            return False
+        return True
+
+    def _fit_and_export(
+        self, estimator: Any, x: Matrix, y: Ints, fit_params: dict[str, Any], held_out: HeldOutRows | None
+    ) -> Member:
+        if held_out and boosters.library_of(estimator):
+            y_held_out = held_out.positive.astype(np.int64)
+            fit_params |= boosters.stop_early_on(
+                estimator, held_out.x, y_held_out, held_out.weight, early_stopping.PATIENCE
+            )
+        preprocessing = _fit_estimator(estimator, x, y, fit_params)
+        if not held_out or not early_stopping.has_rounds(estimator):
+            return to_member(estimator, x, preprocessing)
+
+        if self.estimator is None:
+            n_rounds = early_stopping.boost_while_gaining(estimator, x, y, fit_params, held_out)
+        else:
+            n_rounds = early_stopping.best_round(estimator, preprocessing.apply(held_out.x), held_out)
+        member = to_member(estimator, x, preprocessing)
+        return replace(member, trees=member.trees[:n_rounds])
+
+    def _new_estimator(self, n_rows: int, member_number: int, *, stops_early: bool) -> Any:
+        if self.estimator is not None:
+            estimator = clone(self.estimator)
+        else:
+            estimator = default_stopped_estimator(n_rows) if stops_early else default_estimator(n_rows)
         seed = int(np.random.SeedSequence([self.seed, member_number]).generate_state(1)[0])
         seeds = {name: seed for name in estimator.get_params() if name.endswith("random_state")}
         estimator.set_params(**seeds)
+        boosters.suit_to_a_task(estimator)
         return estimator
 
     def _sample_weights(self, rows: RowBlock) -> Floats | None:
-        """The weights with a mean of 1, or None if they would all be 1."""
+        """The weights as `weighting` scales them, or None if they would all be 1."""
         weights = rows.weight.copy()
-        groups = [rows.positive, ~rows.positive] if self.weights_within_class else [np.ones(len(rows), bool)]
+        classes = [rows.positive, ~rows.positive]
+        groups = classes if self.weighting == "within_class" else [np.ones(len(rows), bool)]
         if all(np.ptp(weights[group]) == 0 for group in groups):
             return None
+        if self.weighting == "by_smaller_class":
+            return weights / weights[min(classes, key=np.count_nonzero)].mean()
         for group in groups:
             weights[group] /= weights[group].mean()
         return weights
+
+
+def _trial_rows() -> RowBlock:
+    x = np.random.default_rng(0).random(_TRIAL_SHAPE)
+    return RowBlock.of(
+        keys=np.arange(len(x)),
+        x=x,
+        class_index=(x[:, 0] + x[:, 1] > 1).astype(np.int64),
+        weight=np.ones(len(x)),
+        fold=np.zeros(len(x), np.int64),
+        majority_index=0,
+    )
+
+
+def _with_class_shares(held_out: RowBlock | None, positive_share: float) -> HeldOutRows | None:
+    """The held-out rows, weighted to the class shares that the member learns. None if they lack a class."""
+    if held_out is None or held_out.positive.all() or not held_out.positive.any():
+        return None
+    class_weights = np.bincount(held_out.class_index, held_out.weight)
+    factors = len(held_out) * np.array([1 - positive_share, positive_share]) / class_weights
+    return HeldOutRows(held_out.x, held_out.positive, held_out.weight * factors[held_out.class_index])
 
 
 def _weight_parameter(estimator: Any) -> str:
@@ -151,14 +214,16 @@ def _weight_parameter(estimator: Any) -> str:
         parameter = f"{step_name}__sample_weight"
     if not has_fit_parameter(estimator, "sample_weight"):
         raise ParameterError(
-            f"{type(estimator).__name__} takes no weights, which weight_col, class weights and boosting need. "
+            f"{type(estimator).__name__} takes no weights, which weight_col, weighting samplers and RUSBoost need. "
             "Use another estimator."
         )
     return parameter
 
 
-def _fill_empty_columns(x: Floats) -> Floats:
+def _fill_empty_columns(x: Matrix) -> Matrix:
     """Give a constant to each feature without any value, which would have neither a median nor bounds."""
+    if sparse.issparse(x):
+        return x
     is_missing = np.isnan(x)
     if not is_missing.any():
         return x
@@ -183,38 +248,41 @@ def _round_to_quantiles(x: Floats, n_bins: int) -> Floats:
     return x
 
 
-def _fit_estimator(estimator: Any, x: Floats, y: Ints, fit_params: dict[str, Any]) -> Preprocessing:
+def _fit_estimator(estimator: Any, x: Matrix, y: Ints, fit_params: dict[str, Any]) -> Preprocessing:
     """Fit in place, on NaN if the estimator takes it and else on medians. Return what was done to the rows.
 
     Only a trial tells which, because scikit-learn's tags differ between releases and do not cover pipelines.
     """
     # Trees go by the order of values alone, so an extreme one does them no harm.
     keeping_nan = Preprocessing() if _is_tree_model(estimator) else Preprocessing(bounds=robust_bounds(x))
-    has_nan = np.isnan(x).any()
+    has_nan = np.isnan(x.data if sparse.issparse(x) else x).any()
     try:
         estimator.fit(keeping_nan.apply(x), y, **fit_params)
-        if _can_score_nan(estimator, x.shape[1]):
+        if _can_score_nan(estimator, x):
             return keeping_nan
     except ValueError:
         if not has_nan:
             raise
-    filling_nan = replace(keeping_nan, fill=np.nanmedian(x, axis=0))
+    filling_nan = replace(keeping_nan, fill=column_medians(x))
     if has_nan:
         estimator.fit(filling_nan.apply(x), y, **fit_params)
     return filling_nan
 
 
+def _last_step(estimator: Any) -> Any:
+    return _last_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
+
+
 def _is_tree_model(estimator: Any) -> bool:
-    if isinstance(estimator, Pipeline):
-        _, last_step = estimator.steps[-1]
-        return _is_tree_model(last_step)
+    estimator = _last_step(estimator)
     library = type(estimator).__module__.partition(".")[0]
     return isinstance(estimator, _TREE_MODELS) or library in _TREE_LIBRARIES
 
 
-def _can_score_nan(estimator: Any, n_features: int) -> bool:
+def _can_score_nan(estimator: Any, x: Matrix) -> bool:
+    gaps = np.full((1, x.shape[1]), np.nan)
     try:
-        output = estimator_output(estimator, np.full((1, n_features), np.nan))
+        output = estimator_output(estimator, sparse.csr_matrix(gaps) if sparse.issparse(x) else gaps)
     except ValueError:
         return False
     return bool(np.isfinite(output).all())

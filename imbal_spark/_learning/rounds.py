@@ -1,8 +1,9 @@
 """The steps from which a sequential method is written: count, draw, fit a member, and score all rows with it.
 
-A method is a function from `Rounds` to an `Ensemble`. It runs in one task if the rows fit there, and otherwise on the
-driver while the rows stay on the executors. So a function that it hands to the pool may be pickled, and must not
-capture the `Rounds`. Rows keep a running `score`, so that a round scores them with its own member only.
+A method is a function from `Rounds` to an `Ensemble`. It runs in one task if the rows fit there. Otherwise the driver
+steers it, while the rows stay on the executors and a task fits each member. So a function that it hands over may be
+pickled, and must not capture the `Rounds`. Rows keep a running `score`, so that a round scores them with its own member
+only.
 
 Array code: no Spark.
 """
@@ -13,7 +14,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from imbal_spark._learning.ensemble import Ensemble, Member
-from imbal_spark._learning.rows import RowBlock, StratumOf, draw_by_stratum, sum_by_stratum
+from imbal_spark._learning.rows import Draw, RowBlock, StratumOf, sum_by_stratum
 from imbal_spark._spark.pool import Pool
 from imbal_spark._utils.arrays import Floats, Ints
 
@@ -34,7 +35,7 @@ class Rounds:
     """The rows of one run, and the means to train members on balanced draws from them."""
 
     pool: Pool[RowBlock]
-    fit_member: Callable[[RowBlock, int], Member]
+    fit: Callable[[RowBlock, int], Member]
     """Takes the rows and the member's number."""
     minority_is_positive: bool
     max_member_rows: int
@@ -49,16 +50,26 @@ class Rounds:
         """The rows of each class in a balanced draw: the whole minority, if a member can hold it."""
         return min(int(sizes[MINORITY]), self.max_member_rows // 2)
 
-    def draw_balanced(self, class_sizes: Ints) -> RowBlock:
+    def draw_balanced(self, class_sizes: Ints) -> Draw:
         """Draw the minority, and as many random rows of the majority."""
         return self.draw_stratified(class_stratum, class_sizes, np.array([self.rows_per_class(class_sizes)]))
 
-    def draw_stratified(self, stratum_of: StratumOf, sizes: Ints, majority_wanted: Ints) -> RowBlock:
+    def draw_stratified(self, stratum_of: StratumOf, sizes: Ints, majority_wanted: Ints) -> Draw:
         """Draw the minority, and `majority_wanted` random rows from each stratum of the majority."""
         wanted = np.append(self.rows_per_class(sizes), majority_wanted)
-        rows = draw_by_stratum(self.pool, stratum_of, sizes, wanted, stream=len(self._drawn_majority_keys))
-        self._drawn_majority_keys.append(rows.keys[rows.is_majority])
-        return rows
+        return Draw(stratum_of, sizes, wanted, stream=len(self._drawn_majority_keys))
+
+    def fit_member(self, draw: Draw, number: int, reweigh: Callable[[RowBlock], RowBlock] | None = None) -> Member:
+        """Carry the draw out, and fit a member to its rows, whose weights `reweigh` may change first. One pass."""
+        fit = self.fit
+
+        def choose_and_fit(candidates: list[RowBlock]) -> tuple[Member, Ints]:
+            rows = draw.choose(candidates)
+            return fit(reweigh(rows) if reweigh else rows, number), rows.keys[rows.is_majority]
+
+        member, majority_keys = self.pool.gather_in_task(draw.candidates, choose_and_fit)
+        self._drawn_majority_keys.append(majority_keys)
+        return member
 
     def add_to_scores(self, member: Member, error_of_margin: Callable[[Floats], Floats]) -> None:
         """Add to each row's score a function of the member's margin, with its sign turned towards the minority."""

@@ -6,13 +6,14 @@ Array code: no Spark.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from imbal_spark._spark.pool import Pool
-from imbal_spark._utils.arrays import Bools, Floats, Ints, expand_runs, keyed_uniform
+from imbal_spark._utils.arrays import Bools, Floats, Ints, Matrix, expand_runs, keyed_uniform
 
 _FIXED_POINT_SCALE = 2.0**36
 """Values from 0 to 1 are summed as multiples of 2**-36. A long then holds the sum of a block of 2**27 rows."""
@@ -30,26 +31,27 @@ class RowBlock:
 
     keys: Ints
     """Hashes that do not depend on partitioning. Every random choice about a row derives from its key."""
-    x: Floats
-    positive: Bools
+    x: Matrix
+    class_index: Ints
+    """Of two classes, the positive one is 1."""
     is_majority: Bools
     weight: Floats
     fold: Ints
     score: Floats
-    """What a sequential method has summed up for the row over its rounds. It starts at 0."""
+    """What a sequential method has summed up for the row over its rounds; bagging has its own use for it."""
     is_misclassified: Bools
     """For boosting: whether the newest member is wrong on the row."""
 
     @classmethod
     def of(
-        cls, *, keys: Ints, x: Floats, positive: Bools, weight: Floats, fold: Ints, minority_is_positive: bool
+        cls, *, keys: Ints, x: Matrix, class_index: Ints, weight: Floats, fold: Ints, majority_index: int
     ) -> "RowBlock":
         """Rows that no member has scored yet."""
         return cls(
             keys=keys,
             x=x,
-            positive=positive,
-            is_majority=positive != minority_is_positive,
+            class_index=class_index,
+            is_majority=class_index == majority_index,
             weight=weight,
             fold=fold,
             score=np.zeros(len(keys)),
@@ -58,7 +60,15 @@ class RowBlock:
 
     @classmethod
     def concatenate(cls, blocks: Sequence["RowBlock"]) -> "RowBlock":
-        return cls(**{name: np.concatenate([getattr(block, name) for block in blocks]) for name in vars(blocks[0])})
+        return cls(**{name: _stack([getattr(block, name) for block in blocks]) for name in vars(blocks[0])})
+
+    @property
+    def positive(self) -> Bools:
+        return self.class_index == 1
+
+    def against_rest(self, class_index: int) -> "RowBlock":
+        """The same rows in two classes, of which this one is the positive."""
+        return replace(self, class_index=(self.class_index == class_index).astype(np.int64))
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -69,6 +79,10 @@ class RowBlock:
     def uniform(self, stream: int) -> Floats:
         """A random number from 0 to 1 for each row. Different streams are independent."""
         return keyed_uniform(self.keys, np.zeros(1, np.int64), stream)
+
+
+def _stack(parts: Sequence[Matrix]) -> Matrix:
+    return sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
 
 
 StratumOf = Callable[[RowBlock], Ints]
@@ -95,18 +109,26 @@ def sum_by_stratum(
     return StratumTotals(sizes.astype(np.int64), sums.astype(float) / _FIXED_POINT_SCALE)
 
 
-def draw_by_stratum(pool: Pool[RowBlock], stratum_of: StratumOf, sizes: Ints, wanted: Ints, stream: int) -> RowBlock:
-    """Draw `wanted` random rows of each stratum, whose `sizes` are known. One pass over the pool.
+@dataclass(frozen=True)
+class Draw:
+    """A draw of `wanted` random rows from each stratum, whose `sizes` are known.
 
-    The rows with the lowest random numbers are drawn. Only a few more than those leave their blocks.
+    The rows with the lowest random numbers are drawn. Only the `candidates`, which are a few more, leave their blocks.
     """
-    candidate_share = (wanted + _SPARE_DEVIATIONS * np.sqrt(wanted) + _SPARE_ROWS) / np.maximum(sizes, 1)
 
-    def pick_candidates(rows: RowBlock) -> RowBlock:
-        return rows[rows.uniform(stream) < candidate_share[stratum_of(rows)]]
+    stratum_of: StratumOf
+    sizes: Ints
+    wanted: Ints
+    stream: int
 
-    candidates = RowBlock.concatenate(pool.gather(pick_candidates))
-    strata = stratum_of(candidates)
-    order = np.lexsort((candidates.keys, candidates.uniform(stream), strata))
-    sorted_strata, rank_in_stratum = expand_runs(np.bincount(strata))
-    return candidates[order[rank_in_stratum < wanted[sorted_strata]]]
+    def candidates(self, rows: RowBlock) -> RowBlock:
+        spare = _SPARE_DEVIATIONS * np.sqrt(self.wanted) + _SPARE_ROWS
+        candidate_share = (self.wanted + spare) / np.maximum(self.sizes, 1)
+        return rows[rows.uniform(self.stream) < candidate_share[self.stratum_of(rows)]]
+
+    def choose(self, candidates_of_blocks: Sequence[RowBlock]) -> RowBlock:
+        candidates = RowBlock.concatenate(candidates_of_blocks)
+        strata = self.stratum_of(candidates)
+        order = np.lexsort((candidates.keys, candidates.uniform(self.stream), strata))
+        sorted_strata, rank_in_stratum = expand_runs(np.bincount(strata))
+        return candidates[order[rank_in_stratum < self.wanted[sorted_strata]]]

@@ -1,93 +1,85 @@
 """Scoring the rows of a DataFrame with ensembles, in a pandas UDF. Nothing here runs a Spark action."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-import numpy as np
 import pandas as pd
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from imbal_spark._features.encoder import BoundEncoder
 from imbal_spark._features.transfer import as_struct
-from imbal_spark._learning.ensemble import Ensemble, Scorer
-from imbal_spark._spark.broadcast import PAYLOAD, broadcast_to_udf
+from imbal_spark._learning.ensemble import CalibratedEnsembles, Ensemble
+from imbal_spark._learning.sigmoid import round_margins
+from imbal_spark._spark.broadcast import PAYLOAD, Batches, broadcast_to_udf
 from imbal_spark._spark.table import INTERNAL
 from imbal_spark._spark.udfs import wrap_udf
-from imbal_spark._utils.arrays import Floats
 
 SCORE = f"{INTERNAL}score"
 
-ScoreOfMargin = Callable[[Floats], Floats]
-_BatchScorer = Callable[[Iterator[pd.DataFrame]], Iterator[tuple[pd.DataFrame, Floats]]]
 
+def add_score_column(df: DataFrame, encoder: BoundEncoder, calibrated: CalibratedEnsembles) -> DataFrame:
+    """Add `SCORE`, a probability or an array of them, to the rows of the table that `encoder` is bound to.
 
-def add_score_column(df: DataFrame, encoder: BoundEncoder, ensemble: Ensemble, to_score: ScoreOfMargin) -> DataFrame:
-    """Add `SCORE` to the rows of the table that `encoder` is bound to. Working columns may be added too.
-
-    Only the features enter Python, so pandas cannot alter the other columns. An infinite value counts as missing.
+    Working columns may be added too. Only the features enter Python, so pandas cannot alter the other columns. An
+    infinite value counts as missing.
     """
-    rows, score_batches = _send_to_tasks(df, encoder, {0: ensemble}, to_score, infinity_is_missing=True)
+    rows, function = broadcast_to_udf(df, (encoder, calibrated), _score)
+    score_type = "double" if len(calibrated.ensembles) == 1 else "array<double>"
+    return add_udf_column(rows, SCORE, function, score_type, encoder.columns())
 
-    def score(batches: Iterator[pd.DataFrame]) -> Iterator[pd.Series]:
-        for _, scores in score_batches(batches):
-            yield pd.Series(scores)
 
-    udf = F.pandas_udf(wrap_udf(score), "double")  # type: ignore[call-overload]
+def _score(model: tuple[BoundEncoder, CalibratedEnsembles], batches: Batches) -> Iterator[pd.Series]:
+    encoder, calibrated = model
+    scorer = calibrated.scorer()
+    for batch in batches:
+        scores = scorer(encoder.matrix(batch, infinity_is_missing=True))
+        yield pd.Series(scores if scores.ndim == 1 else list(scores))
+
+
+def add_udf_column(
+    rows: DataFrame,
+    name: str,
+    function: Callable[[Iterator[pd.DataFrame]], Iterator[pd.Series]],
+    sql_type: str,
+    arguments: Sequence[str | Column],
+) -> DataFrame:
+    """Add a column that `function` makes of batches of `arguments`. `rows` may come from `broadcast_to_udf`."""
+    udf = F.pandas_udf(wrap_udf(function), sql_type)  # type: ignore[call-overload]
     if PAYLOAD in rows.columns:
-        # Spark moves filters below a deterministic UDF, where they could drop the row that carries the ensemble.
-        column = udf.asNondeterministic()(as_struct([*encoder.columns(), PAYLOAD]))
+        # Spark moves filters below a deterministic UDF, where they could drop the row that carries the payload.
+        column = udf.asNondeterministic()(as_struct([*arguments, PAYLOAD]))
     else:
         # The generator hides the expression from the optimiser, as `hide_from_optimizer` explains.
-        column = F.explode(F.array(udf(as_struct(encoder.columns()))))
-    return rows.select("*", column.alias(SCORE))
+        column = F.explode(F.array(udf(as_struct(arguments))))
+    return rows.select("*", column.alias(name))
 
 
 def score_by_fold(
-    encoded: DataFrame, encoder: BoundEncoder, ensembles_by_fold: Mapping[int, Ensemble], to_score: ScoreOfMargin
-) -> DataFrame:
-    """Score each row with the ensemble of its fold, and return the columns `positive`, `weight` and `score`.
-
-    `encoded` has the columns of `TrainingSet.encoded_columns`, and only rows of folds that have an ensemble.
-    """
-    rows, score_batches = _send_to_tasks(encoded, encoder, ensembles_by_fold, to_score, infinity_is_missing=False)
-
-    def score(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        for batch, scores in score_batches(batches):
-            yield batch[["positive", "weight"]].assign(score=scores)
-
-    return rows.mapInPandas(wrap_udf(score), "positive boolean, weight double, score double")
-
-
-def _send_to_tasks(
-    df: DataFrame,
+    encoded: DataFrame,
     encoder: BoundEncoder,
-    ensembles_by_fold: Mapping[int, Ensemble],
-    to_score: ScoreOfMargin,
-    *,
-    infinity_is_missing: bool,
-) -> tuple[DataFrame, _BatchScorer]:
-    """Return the rows to run a UDF on, and a function for that UDF which pairs each batch with its scores."""
-    rows, receive = broadcast_to_udf(df, ensembles_by_fold)
+    ensembles_by_fold: Mapping[int, Sequence[Ensemble]],
+    scored_classes: Sequence[int],
+) -> DataFrame:
+    """For each row and `scored_class`: its fold's rounded margin as `score`, its `weight`, and if it is `positive`.
 
-    def score_batches(batches: Iterator[pd.DataFrame]) -> Iterator[tuple[pd.DataFrame, Floats]]:
-        received, batches = receive(batches)
-        if received is None:
-            return  # The partition is empty.
-        scorers = {fold: ensemble.scorer() for fold, ensemble in received.items()}
+    `encoded` has the columns of `TrainingSet.encoded_columns`, and only rows of folds that have ensembles.
+    """
+
+    def score(
+        received: tuple[BoundEncoder, Mapping[int, Sequence[Ensemble]]], batches: Batches
+    ) -> Iterator[pd.DataFrame]:
+        task_encoder, task_ensembles = received
+        scorers = {fold: [ensemble.scorer() for ensemble in ensembles] for fold, ensembles in task_ensembles.items()}
         for batch in batches:
-            x = encoder.matrix(batch, infinity_is_missing=infinity_is_missing)
-            yield batch, to_score(_margins(scorers, batch, x))
+            x = task_encoder.matrix(batch)
+            for fold, positions in batch.groupby("fold").indices.items():
+                in_fold = batch[["class_index", "weight"]].iloc[positions]
+                for class_index, scorer in zip(scored_classes, scorers[fold], strict=True):
+                    yield in_fold[["weight"]].assign(
+                        scored_class=class_index,
+                        positive=in_fold["class_index"] == class_index,
+                        score=round_margins(scorer(x[positions])),
+                    )
 
-    return rows, score_batches
-
-
-def _margins(scorers_by_fold: Mapping[int, Scorer], batch: pd.DataFrame, x: Floats) -> Floats:
-    """A single scorer serves all rows, which then need no column `fold`."""
-    if len(scorers_by_fold) == 1:
-        (scorer,) = scorers_by_fold.values()
-        return scorer(x)
-    folds = batch["fold"].to_numpy()
-    margins = np.empty(len(batch))
-    for fold, scorer in scorers_by_fold.items():
-        margins[folds == fold] = scorer(x[folds == fold])
-    return margins
+    rows, function = broadcast_to_udf(encoded, (encoder, ensembles_by_fold), score)
+    return rows.mapInPandas(wrap_udf(function), "weight double, scored_class int, positive boolean, score double")

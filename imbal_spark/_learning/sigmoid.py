@@ -6,6 +6,7 @@ slope, and the outer one the slope at which the gradient vanishes. Both work on 
 Array code: no Spark.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,25 @@ class Sigmoid(NamedTuple):
 
     slope: float
     intercept: float
+
+
+class MarginHistogram(NamedTuple):
+    """The arguments of `fit_sigmoid`: the rows and the weight of each class at each rounded margin."""
+
+    margins: Floats
+    positive: Bools
+    row_counts: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, margins: Floats, positive: Bools, rows_stood_for: Floats, weights: Floats) -> "MarginHistogram":
+        cells, cell_of_row = np.unique(round_margins(margins) + 1j * positive, return_inverse=True)
+        row_counts, total_weights = (np.bincount(cell_of_row, each).astype(float) for each in (rows_stood_for, weights))
+        return cls(cells.real, cells.imag > 0, row_counts, total_weights)
+
+    @classmethod
+    def concatenate(cls, histograms: Sequence["MarginHistogram"]) -> "MarginHistogram":
+        return cls(*map(np.concatenate, zip(*histograms, strict=True)))
 
 
 def round_margins(margins: Floats) -> Floats:

@@ -4,17 +4,19 @@ A *subset* is the training set of one member. One that is too large for a task i
 with the subset's class shares, and every shard gets a member of its own.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from imbal_spark._features.encoder import BLOCK
 from imbal_spark._labels.classes import Counts
-from imbal_spark._labels.column import label_literal
 from imbal_spark._labels.weights import weight_value
+from imbal_spark._learning.rows import RowBlock
+from imbal_spark._learning.tasks import Batch, RowDecoder, deal_rows
 from imbal_spark._learning.training import TrainingSet
 from imbal_spark._selection.selection import KEY
 from imbal_spark._spark.frames import project
@@ -82,41 +84,53 @@ class Subsets:
         return share
 
 
-def assign_rows_to_members(training: TrainingSet, subsets: Subsets, add_folds: FoldAdder, seed: int) -> DataFrame:
-    """Encode the rows, and repeat each for every `run` and `member` that sees it. Two Spark actions if sharded."""
-    df = subsets.df
+def encode_subsets(training: TrainingSet, subsets: Subsets, *more: Column) -> tuple[DataFrame, RowDecoder]:
+    """The rows with the columns that the decoder reads, and `more`, which refer to their `Table`."""
+    table = Table.of(subsets.df)
+    weight = table.find_optional(subsets.weight_col, "weight_col") or training.weight
+    decoder = training.decoder(table)
+    # The key covers all that a member sees of a row, so the order of rows with equal keys does not matter.
+    values_hash = hash_sql([*(feature.field for feature in decoder.encoder.features), training.label])
+    rows = project(table.df, *training.encoded_columns(table, weight_value(weight)), f"{values_hash} AS {KEY}", *more)
+    also_seen = ["weight", BLOCK] if training.encoder.has_statistics else ["weight"]
+    return rows.withColumn(KEY, F.xxhash64(KEY, *also_seen)), decoder
+
+
+def deal_subsets(training: TrainingSet, subsets: Subsets, add_folds: FoldAdder, seed: int) -> DataFrame:
+    """The rows of each run and member, as `deal_rows` gives them. Two Spark actions if sharded."""
     n_shards = subsets.count_shards(training)
     if n_shards > 1:
-        strata = [SUBSET] if SUBSET in df.columns else []
-        df = add_folds(df, training.label.name, n_splits=n_shards, fold_col=_SHARD, strata=strata, random_state=seed)
-    table = Table.of(df)
+        strata = [SUBSET] if SUBSET in subsets.df.columns else []
+        label_col = training.label.name
+        sharded = add_folds(subsets.df, label_col, n_splits=n_shards, fold_col=_SHARD, strata=strata, random_state=seed)
+        subsets = replace(subsets, df=sharded)
+    table = Table.of(subsets.df)
     subset = table.find(SUBSET, "subset").col if table.has(SUBSET) else F.lit(0)
     shards = _shards_of_row(table, training, subsets.counts, n_shards)
-    weight = table.find_optional(subsets.weight_col, "weight_col") or training.weight
-    encoder, columns = training.encoded_columns(table, weight_value(weight))
-
-    # The key covers all that a member sees of a row, so the order of rows with equal keys does not matter.
-    values_hash = hash_sql([*(feature.field for feature in encoder.features), training.label])
-    rows = project(table.df, *columns, f"{values_hash} AS {KEY}", subset.alias("subset"), shards.alias("shard"))
+    rows, decoder = encode_subsets(training, subsets, subset.alias("subset"), shards.alias("shard"))
     rows = rows.withColumn("shard", F.explode("shard"))
-    rows = rows.withColumns({KEY: F.xxhash64(KEY, "weight"), "member": F.col("subset") * n_shards + F.col("shard")})
-    rows = rows.drop("subset", "shard").withColumn("run", F.explode(F.lit(list(subsets.runs(training)))))
-    return rows.where("run != fold")
+    rows = rows.withColumn("member", F.col("subset") * n_shards + F.col("shard")).drop("subset", "shard")
+    runs = subsets.runs(training)
+
+    def deal(batch: Batch) -> Iterator[tuple[int, int, RowBlock]]:
+        positions_by_member = batch.frame.groupby("member").indices
+        for run in runs:
+            rows = batch.holding_out(run)
+            for member, positions in positions_by_member.items():
+                yield run, member, rows[positions[rows.fold[positions] != run]]
+
+    return deal_rows(rows, decoder, deal)
 
 
 def _shards_of_row(table: Table, training: TrainingSet, counts: Counts, n_shards: int) -> Column:
     """An array of the shards that each row goes to.
 
-    That is one shard, unless the minority would be spread too thin. It is then cut into fewer parts, which the shards
-    take in turn.
+    That is one shard, unless its class would be spread too thin. The class is then cut into fewer parts, which the
+    shards take in turn.
     """
     if n_shards == 1:
         return F.array(F.lit(0))
     shard = table.find(_SHARD, "shard").col
-    minority = min(counts, key=counts.__getitem__)
-    minority_parts = max(1, counts[minority] // _MIN_SHARD_MINORITY_ROWS)
-    if minority_parts >= n_shards:
-        return F.array(shard)
-    is_minority = training.label.col == label_literal(minority, training.label)
-    shards_of_part = F.sequence(shard % minority_parts, F.lit(n_shards - 1), F.lit(minority_parts))
-    return F.when(is_minority, shards_of_part).otherwise(F.array(shard))
+    parts_by_class = np.clip(training.by_class_index(counts) // _MIN_SHARD_MINORITY_ROWS, 1, n_shards)
+    n_parts = F.lit(parts_by_class.tolist())[training.class_index(table)]
+    return F.sequence(shard % n_parts, F.lit(n_shards - 1), n_parts)

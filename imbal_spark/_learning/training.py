@@ -2,26 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import pandas as pd
+import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from imbal_spark._features.encoder import BoundEncoder, FeatureEncoder
+from imbal_spark._features.encoder import BLOCK, FeatureEncoder
+from imbal_spark._features.statistics import N_FOLD_BLOCKS, NO_BLOCK
 from imbal_spark._labels.classes import Counts
 from imbal_spark._labels.column import label_literal, label_sql
-from imbal_spark._learning.rows import RowBlock
+from imbal_spark._labels.weights import factor_by_class, recorded_class_factor
+from imbal_spark._learning.tasks import FULL_RUN, VALIDATION_FOLD, RowDecoder, count_member_rows
 from imbal_spark._learning.training_counts import TrainingCounts
-from imbal_spark._selection.selection import KEY
+from imbal_spark._selection.timeline import period_of
 from imbal_spark._spark.table import INTERNAL, Field, Table
-from imbal_spark._utils import limits
+from imbal_spark._utils.arrays import Floats, Ints
 from imbal_spark._utils.params import Label
 
 FOLD = f"{INTERNAL}fold"
-
-FULL_RUN = -1
-"""The run that holds no fold out. No fold has this number."""
 
 _MANY_MINORITY_ROWS = 5000
 """With this many minority rows the model can spare a fold, which saves training a run for every fold."""
@@ -41,14 +40,18 @@ _FOLDS_FOR_FEW_ROWS = 5
 _FOLDS_FOR_MORE_ROWS = 3
 """Otherwise four runs in all are enough."""
 
-_VALUES_BESIDE_FEATURES = 4
-"""An allowance for the key, label, weight and fold that each row brings to a task."""
-
 
 class FoldPlan(NamedTuple):
     n_folds: int
     runs: list[int]
     """The first run gives the model."""
+
+
+class Periods(NamedTuple):
+    """How the rows are divided in time, for their target statistics."""
+
+    time_col: str
+    starts: Sequence[Any]
 
 
 def plan_runs(minority_rows: int, max_folds: int) -> FoldPlan:
@@ -68,20 +71,22 @@ def plan_runs(minority_rows: int, max_folds: int) -> FoldPlan:
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Checked and counted rows of two classes, in folds."""
+    """Checked and counted rows, in folds."""
 
     df: DataFrame
     """The usable rows under the user's names, with `FOLD`."""
     label: Field
     weight: Field | None
     training_counts: TrainingCounts
-    pos_label: Label
+    classes: Sequence[Label]
+    """Two classes are the negative and the positive one. More are in ascending order."""
     encoder: FeatureEncoder
     n_folds: int
     runs: Sequence[int]
     """The fold that each run holds out, or `FULL_RUN`. The first run gives the model."""
     n_absent_folds: int = 0
     """How many of the folds are not in `df`, such as the test fold of a cross-validation."""
+    periods: Periods | None = None
 
     @property
     def counts(self) -> Counts:
@@ -92,17 +97,18 @@ class TrainingSet:
         return sum(self.counts.values())
 
     @property
-    def neg_label(self) -> Label:
-        return next(label for label in self.counts if label != self.pos_label)
+    def scored_classes(self) -> list[int]:
+        """The index of each class that gets an ensemble, which tells it from the rest."""
+        return [1] if len(self.classes) == 2 else list(range(len(self.classes)))
 
     @property
-    def minority_is_positive(self) -> bool:
-        """Of two equal classes, the positive one counts as the minority."""
-        return self.counts[self.pos_label] <= self.counts[self.neg_label]
+    def majority_index(self) -> int:
+        """Of two equal classes, the negative one counts as the majority."""
+        return int(self.by_class_index(self.counts).argmax())
 
     @property
     def majority(self) -> Label:
-        return self.neg_label if self.minority_is_positive else self.pos_label
+        return self.classes[self.majority_index]
 
     @property
     def model_run(self) -> int:
@@ -111,31 +117,45 @@ class TrainingSet:
 
     @property
     def max_member_rows(self) -> int:
-        return limits.MEMBER_VALUES // (self.encoder.width + _VALUES_BESIDE_FEATURES)
+        return count_member_rows(self.encoder.row_values)
 
     def share_of_rows(self, run: int) -> float:
         """The share of the rows, those of the absent folds included, that a run trains on."""
         return 1.0 if run == FULL_RUN else 1 - (1 + self.n_absent_folds) / self.n_folds
 
-    def encoded_columns(self, table: Table, weight: Column) -> tuple[BoundEncoder, list[str | Column]]:
-        """The encoder for `table`, and the columns that `decode_rows` reads, but for the key.
+    def by_class_index(self, counts: Counts) -> Ints:
+        return np.array([counts.get(label, 0) for label in self.classes])
 
-        `table` has these rows or a resampled form of them.
-        """
-        encoder = self.encoder.bind(table)
-        label = table.find(self.label.name, "label_col")
-        is_positive = F.expr(label_sql(label)) == label_literal(self.pos_label, label)
+    def class_factors(self) -> Floats:
+        """By class index, what a `ClassWeighter` has multiplied into the weights."""
+        return np.array([recorded_class_factor(self.weight, label) for label in self.classes])
+
+    def class_index(self, table: Table) -> Column:
+        """Each row's index in `classes`. Here and below, `table` has these rows or a resampled form of them."""
+        return class_index_of(table.find(self.label.name, "label_col"), self.classes)
+
+    def block(self, table: Table) -> Column:
+        """Each row's block, for its target statistics."""
         fold = table.find(FOLD, "fold").col
-        return encoder, [*encoder.columns(), is_positive.alias("positive"), weight.alias("weight"), fold.alias("fold")]
+        block = fold % N_FOLD_BLOCKS
+        if self.periods:
+            block = period_of(table.find(self.periods.time_col, "time_col"), self.periods.starts)
+        return F.when(fold == VALIDATION_FOLD, NO_BLOCK).otherwise(block)
+
+    def decoder(self, table: Table | None = None) -> RowDecoder:
+        return RowDecoder(self.encoder.bind(table or Table.of(self.df)), self.majority_index)
+
+    def encoded_columns(self, table: Table, weight: Column) -> list[str | Column]:
+        """The columns that the `decoder` of `table` reads, but for the key."""
+        fold = table.find(FOLD, "fold").col
+        columns = [self.class_index(table).alias("class_index"), weight.alias("weight"), fold.alias("fold")]
+        if self.encoder.has_statistics:
+            columns.append(self.block(table).alias(BLOCK))
+        return [*self.encoder.bind(table).columns(), *columns]
 
 
-def decode_rows(frame: pd.DataFrame, *, encoder: BoundEncoder, minority_is_positive: bool) -> RowBlock:
-    """Turn a batch of `TrainingSet.encoded_columns` and `KEY` into arrays."""
-    return RowBlock.of(
-        keys=frame[KEY].to_numpy(),
-        x=encoder.matrix(frame),
-        positive=frame["positive"].to_numpy(),
-        weight=frame["weight"].to_numpy(),
-        fold=frame["fold"].to_numpy(),
-        minority_is_positive=minority_is_positive,
-    )
+def class_index_of(label: Field, classes: Sequence[Label]) -> Column:
+    """Each row's index in `classes`, which must have the row's label."""
+    if len(classes) == 2:
+        return (F.expr(label_sql(label)) == label_literal(classes[1], label)).cast("int")
+    return factor_by_class({name: index for index, name in enumerate(classes)}, label).cast("int")

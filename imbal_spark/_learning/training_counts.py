@@ -9,7 +9,8 @@ from imbal_spark._labels.column import label_sql
 from imbal_spark._labels.counting import count_and_check_classes, select_for_counting
 from imbal_spark._labels.weights import real_weight, weight_value
 from imbal_spark._spark.table import Field, Table
-from imbal_spark._utils.text import pluralize, quote, quote_all
+from imbal_spark._utils import limits
+from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.errors import DataError
 
 _MIN_CLASS_ROWS = 5
@@ -54,15 +55,15 @@ def _refuse_subsets(table: Table) -> None:
 
 
 def _check_class_counts(counts: Counts, label: Field) -> None:
-    if len(counts) > 2:
+    if len(counts) > limits.MAX_MODEL_CLASSES:
         raise DataError(
-            f"A classifier takes two classes, but {quote(label.name)} has {len(counts):,}: {quote_all(counts)}. "
-            "Merge them into two, or leave the others' rows out."
+            f"A classifier takes up to {limits.MAX_MODEL_CLASSES:,} classes, but {quote(label.name)} has "
+            f"{len(counts):,}. Name the class column, or merge its classes."
         )
     too_small = [name for name, size in counts.items() if size < _MIN_CLASS_ROWS]
     if too_small:
         name = too_small[0]
         raise DataError(
             f"Class {quote(name)} of {quote(label.name)} has {pluralize(counts[name])} to train on, but calibration "
-            f"needs {_MIN_CLASS_ROWS}. Bring more rows of it."
+            f"needs {_MIN_CLASS_ROWS}. Bring more rows of it, or leave its rows out."
         )

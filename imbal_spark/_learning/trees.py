@@ -11,10 +11,12 @@ Array code: no Spark.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
-from imbal_spark._utils.arrays import Floats, Ints, expand_runs, run_offsets
+from imbal_spark._utils.arrays import Floats, Ints, Matrix, expand_runs, run_offsets
 
 NODE = np.dtype(
     [
@@ -40,6 +42,9 @@ _TREES_PER_GROUP = 256
 _MASKS_PER_STEP = 1 << 17
 """Rows times trees that are scored together: enough to hide NumPy's overhead, and few enough to stay in the cache."""
 
+_DENSE_VALUES_PER_STEP = 1 << 21
+"""Sparse rows are made dense a few at a time, in 16 MB."""
+
 _FLOAT32_FRACTION_BITS = 23
 """In an IEEE 754 single, the exponent stands above this many bits."""
 
@@ -51,6 +56,7 @@ class Forest:
     """The sum of the trees' leaf values. A row's sum does not depend on the rows beside it."""
 
     def __init__(self, trees: Sequence[np.ndarray]) -> None:
+        self._trees = trees
         small_trees = [tree for tree in trees if _count_leaves(tree) <= max(_MASK_TYPES)]
         self._large_trees = [tree for tree in trees if _count_leaves(tree) > max(_MASK_TYPES)]
         self._thresholds = _thresholds_by_feature(small_trees)
@@ -59,7 +65,26 @@ class Forest:
             for start in range(0, len(small_trees), _TREES_PER_GROUP)
         ]
 
-    def predict(self, x: Floats) -> Floats:
+    def predict(self, x: Matrix) -> Floats:
+        if not sparse.issparse(x):
+            return self._predict_dense(x)
+        narrowed, features = self._on_used_features
+        x = x[:, features]
+        rows_per_step = max(1, _DENSE_VALUES_PER_STEP // len(features))
+        steps = (x[start : start + rows_per_step].toarray() for start in range(0, x.shape[0], rows_per_step))
+        return np.concatenate([np.empty(0), *map(narrowed._predict_dense, steps)])
+
+    @cached_property
+    def _on_used_features(self) -> tuple["Forest", Ints]:
+        """The same trees for a matrix of only the features that they use, and those features."""
+        all_features = np.concatenate([[0], *(tree["feature"] for tree in self._trees)])
+        features = np.unique(all_features[all_features >= 0])
+        renumbered = [tree.copy() for tree in self._trees]
+        for tree in renumbered:
+            tree["feature"] = np.where(tree["feature"] < 0, -1, np.searchsorted(features, tree["feature"]))
+        return Forest(renumbered), features
+
+    def _predict_dense(self, x: Floats) -> Floats:
         intervals = {}
         for feature, thresholds in self._thresholds.items():
             # NaN sorts above infinity, into an interval of its own.

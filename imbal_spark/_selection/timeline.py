@@ -4,12 +4,16 @@ It takes two Spark actions and no sort. Approximate quantiles give two times bet
 rows at each time between those are counted exactly, and the driver chooses the best place among them.
 """
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from imbal_spark._spark.table import Field, is_text
+from imbal_spark._utils.arrays import run_offsets, run_starts
 from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.errors import DataError
 
@@ -19,13 +23,16 @@ _QUANTILE_ACCURACY = 10_000
 _MARGIN = 2
 """To be sure of holding the cut, the bracket reaches out by this many rows plus this many times the quantile error."""
 
+_PERIOD_SAMPLE_ROWS = 10_000
+"""They put the start of a period within about half a percent of the rows, which is all that periods need."""
+
 
 def late_rows_filter(df: DataFrame, field: Field, *, early_rows: int, total_rows: int) -> Column:
     """A filter that leaves out the earliest rows, as nearly `early_rows` of them as it can.
 
     Rows of equal time stay together, and neither side is empty. `total_rows` is the number of rows in `df`.
     """
-    time = _time_as_number(field)
+    time = time_as_number(field)
     low, high = _bracket_cut(df, field, early_rows, total_rows)
     rows_before, rows_by_time = _count_rows_by_time(df, time, low, high)
     times = list(rows_by_time)
@@ -45,17 +52,13 @@ def late_rows_filter(df: DataFrame, field: Field, *, early_rows: int, total_rows
 
 def _bracket_cut(df: DataFrame, field: Field, early_rows: int, total_rows: int) -> tuple[float, float]:
     """A time before the cut and one after it. Raises if a row has no time. One Spark action."""
-    time = _time_as_number(field)
+    time = time_as_number(field)
     low_share = (early_rows - _MARGIN) / total_rows - _MARGIN / _QUANTILE_ACCURACY
     high_share = (early_rows + _MARGIN) / total_rows + _MARGIN / _QUANTILE_ACCURACY
     shares = np.clip([low_share, high_share], 0.0, 1.0).tolist()
     quantiles = F.percentile_approx(time.cast("double"), shares, _QUANTILE_ACCURACY)
     rows_with_time, bracket = df.select(F.count(time), quantiles).collect()[0]
-    if rows_with_time < total_rows:
-        raise DataError(
-            f"time_col {quote(field.name)} is missing or is no time in {pluralize(total_rows - rows_with_time)}. "
-            "Fill or drop them; text must look like 2024-03-31 or 2024-03-31 12:30:00."
-        )
+    _refuse_missing_times(field, total_rows - rows_with_time)
     low, high = bracket
     return low, high
 
@@ -71,7 +74,7 @@ def _count_rows_by_time(df: DataFrame, time: Column, low: float, high: float) ->
     return rows_before, dict(sorted(rows_by_time.items()))
 
 
-def _time_as_number(field: Field) -> Column:
+def time_as_number(field: Field) -> Column:
     """A number that orders the rows in time. It is null where the time is missing or unreadable."""
     ref = field.ref
     if isinstance(field.type, T.FloatType | T.DoubleType):
@@ -83,12 +86,59 @@ def _time_as_number(field: Field) -> Column:
     if isinstance(field.type, T.TimestampType):
         return F.expr(f"unix_micros({ref})")
     if isinstance(field.type, T.TimestampNTZType):
-        # A cast to TIMESTAMP would go through the session's time zone, which may skip an hour each spring.
-        minutes = f"(unix_date(CAST({ref} AS DATE)) * 24L + hour({ref})) * 60 + minute({ref})"
-        microseconds_in_minute = f"CAST(date_part('SECOND', {ref}) * 1000000 AS BIGINT)"
-        return F.expr(f"({minutes}) * 60000000 + {microseconds_in_minute}")
+        return F.expr(local_microseconds_sql(ref))
     if is_text(field.type):
-        # Without this check, Spark would read "1200" as a year and "10:30" as a time of today.
-        starts_with_date = f"{ref} RLIKE r'^\\s*\\d{{4}}-\\d'"
-        return F.expr(f"IF({starts_with_date}, unix_micros(try_cast({ref} AS TIMESTAMP)), NULL)")
+        return F.expr(f"unix_micros({text_as_time_sql(ref, 'TIMESTAMP')})")
     raise field.wrong_type("time_col", "a timestamp, a date or a number")
+
+
+def local_microseconds_sql(timestamp_ntz: str) -> str:
+    """SQL for the microseconds since 1970 of a timestamp without a time zone.
+
+    A cast to TIMESTAMP would go through the session's time zone, which may skip an hour each spring.
+    """
+    hours = f"unix_date(CAST({timestamp_ntz} AS DATE)) * 24L + hour({timestamp_ntz})"
+    minutes = f"({hours}) * 60 + minute({timestamp_ntz})"
+    microseconds_in_minute = f"CAST(date_part('SECOND', {timestamp_ntz}) * 1000000 AS BIGINT)"
+    return f"({minutes}) * 60000000 + {microseconds_in_minute}"
+
+
+def text_as_time_sql(text: str, sql_type: str) -> str:
+    """SQL for text as a time of this type, or null if it does not begin with a date."""
+    # Without this check, Spark would read "1200" as a year and "10:30" as a time of today.
+    starts_with_date = f"{text} RLIKE r'^\\s*\\d{{4}}-\\d'"
+    return f"IF({starts_with_date}, try_cast({text} AS {sql_type}), NULL)"
+
+
+def find_period_starts(df: DataFrame, field: Field, row_hash: Column, total_rows: int, n_periods: int) -> list[Any]:
+    """The times at which the second and each later period begins, if all have about equally many rows.
+
+    They are values of `time_as_number`, and come from a sample that `row_hash` picks, so they do not depend on the
+    partitioning as Spark's approximate quantiles do. Raises if a row has no time. One Spark action.
+    """
+    time = time_as_number(field)
+    is_sampled = F.xxhash64(row_hash, time) % max(1, total_rows // _PERIOD_SAMPLE_ROWS) == 0
+    rows_by_time = {row[0]: row[1] for row in df.where(is_sampled | time.isNull()).groupBy(time).count().collect()}
+    _refuse_missing_times(field, rows_by_time.get(None, 0))
+    times = sorted(rows_by_time)
+    sizes = np.array([rows_by_time[each] for each in times], np.int64)
+    periods = run_offsets(sizes) * n_periods // max(1, sizes.sum())
+    return [times[start] for start in run_starts(periods)[1:]]
+
+
+def period_of(field: Field, starts: Sequence[Any]) -> Column:
+    """The number of each row's period, from 0."""
+
+    def count_starts(time: Column) -> Column:
+        return sum(((time >= F.lit(start)).cast("int") for start in starts), F.lit(0))
+
+    # As the argument of a lambda function, the time is worked out once, and not for every start.
+    return F.transform(F.array(time_as_number(field)), count_starts)[0]
+
+
+def _refuse_missing_times(field: Field, rows_without_time: int) -> None:
+    if rows_without_time:
+        raise DataError(
+            f"time_col {quote(field.name)} is missing or is no time in {pluralize(rows_without_time)}. "
+            "Fill or drop them; text must look like 2024-03-31 or 2024-03-31 12:30:00."
+        )

@@ -33,28 +33,33 @@ _IDS_PER_PARTITION = 1 << 33
 _PART_BYTES = 1 << 20
 """The pickle is uploaded as rows of this size, far below what Connect allows for one message."""
 
-Receiver = Callable[[Iterator[pd.DataFrame]], tuple[T | None, Iterator[pd.DataFrame]]]
-"""Takes a UDF's batches, and returns the value and the same batches. In an empty partition the value may be None."""
+Batches = Iterator[pd.DataFrame]
 
 
-def broadcast_to_udf(df: DataFrame, value: T) -> tuple[DataFrame, Receiver[T]]:
-    """Return the DataFrame to run a UDF on, and the function with which that UDF receives `value`."""
+def broadcast_to_udf(
+    df: DataFrame, value: T, work: Callable[[T, Batches], Any]
+) -> tuple[DataFrame, Callable[[Batches], Any]]:
+    """Return the DataFrame to run a UDF on, and the UDF's function, which calls `work` with `value` and its batches."""
 
-    def receive_from_closure(batches: Iterator[pd.DataFrame]) -> tuple[T, Iterator[pd.DataFrame]]:
-        return value, batches
+    def from_closure(batches: Batches) -> Any:
+        return work(value, batches)
 
-    def receive_from_payload(batches: Iterator[pd.DataFrame]) -> tuple[Any, Iterator[pd.DataFrame]]:
+    def from_payload(batches: Batches) -> Any:
         batches = iter(batches)
         first_batch = next(batches, None)
         if first_batch is None:
-            return None, batches
-        return pickle.loads(b"".join(first_batch[PAYLOAD].iloc[0])), chain([first_batch], batches)
+            return iter(())
+        return work(pickle.loads(b"".join(first_batch[PAYLOAD].iloc[0])), chain([first_batch], batches))
 
+    function = from_closure
     if is_connect(df):
         pickled = pickle.dumps(value)
         if len(pickled) > limits.CONNECT_CLOSURE_BYTES:
-            return _with_payload(df, pickled), receive_from_payload
-    return df, receive_from_closure
+            df = _with_payload(df, pickled)
+            function = from_payload
+    function.__name__ = work.__name__
+    function.__annotations__["return"] = work.__annotations__["return"]  # Spark reads the kind of a UDF from it.
+    return df, function
 
 
 def _with_payload(df: DataFrame, pickled: bytes) -> DataFrame:

@@ -26,6 +26,7 @@ from typing import Generic, Protocol, TypeVar
 
 BlockT = TypeVar("BlockT")
 ResultT = TypeVar("ResultT")
+FinalT = TypeVar("FinalT")
 
 
 class Pool(Protocol[BlockT]):
@@ -36,6 +37,11 @@ class Pool(Protocol[BlockT]):
 
     def gather(self, summarize: Callable[[BlockT], ResultT]) -> list[ResultT]:
         """Return `summarize(block)` for each block. The caller holds all the results at once, so they must be small."""
+
+    def gather_in_task(
+        self, summarize: Callable[[BlockT], ResultT], finish: Callable[[list[ResultT]], FinalT]
+    ) -> FinalT:
+        """Return `finish` of what `gather` would give. One task holds those results, and the caller never does."""
 
     def reduce(self, summarize: Callable[[BlockT], ResultT], merge: Callable[[ResultT, ResultT], ResultT]) -> ResultT:
         """Merge `summarize(block)` of all blocks into one result, in any order. There must be at least one block."""
@@ -52,6 +58,11 @@ class MemoryPool(Generic[BlockT]):
 
     def gather(self, summarize: Callable[[BlockT], ResultT]) -> list[ResultT]:
         return [summarize(block) for block in self.blocks]
+
+    def gather_in_task(
+        self, summarize: Callable[[BlockT], ResultT], finish: Callable[[list[ResultT]], FinalT]
+    ) -> FinalT:
+        return finish(self.gather(summarize))
 
     def reduce(self, summarize: Callable[[BlockT], ResultT], merge: Callable[[ResultT, ResultT], ResultT]) -> ResultT:
         return functools.reduce(merge, map(summarize, self.blocks))

@@ -93,15 +93,22 @@ class SparkPool:
 
     def gather(self, summarize: Callable[[Any], ResultT]) -> list[ResultT]:
         """Collect `summarize(block)` for each block."""
-
-        def summaries() -> DataFrame:
-            if self._pending_changes:
-                return self._apply_pending_changes(summarize)
-            return _map_blocks(self._kept_blocks(), summarize)
-
-        results = self._collect(summaries)
+        results = self._collect(lambda: self._summaries(summarize))
         self._n_blocks = len(results)
         return results
+
+    def gather_in_task(self, summarize: BlockFunction, finish: Callable[[list[Any]], ResultT]) -> ResultT:
+        """Shuffle `summarize(block)` of all blocks to one task, and collect what `finish` makes of them."""
+
+        def finish_partition(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+            yield pickled_row(finish(list(unpack_blocks(batches))))
+
+        def finished() -> DataFrame:
+            summaries = self._summaries(summarize).toDF("data").repartition(1)
+            return summaries.mapInPandas(wrap_udf(finish_partition), _BLOCKS_SCHEMA)
+
+        (result,) = self._collect(finished)
+        return result
 
     def reduce(self, summarize: Callable[[Any], ResultT], merge: Callable[[ResultT, ResultT], ResultT]) -> ResultT:
         """Merge `summarize(block)` of all blocks: first within each partition, and then in a tree.
@@ -120,6 +127,11 @@ class SparkPool:
             return results
 
         return functools.reduce(merge, self._collect(merged_summaries))
+
+    def _summaries(self, summarize: BlockFunction) -> DataFrame:
+        if self._pending_changes:
+            return self._apply_pending_changes(summarize)
+        return _map_blocks(self._kept_blocks(), summarize)
 
     def _collect(self, make_query: Callable[[], DataFrame]) -> list[Any]:
         """Collect a query's results. If kept blocks were lost, rebuild them from the source and make the query anew."""

@@ -16,6 +16,8 @@ T = TypeVar("T")
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+Matrix = Any
+"""A matrix of features: an array of floats, or SciPy's CSR matrix, which has no type hints."""
 
 _SPLITMIX_INCREMENT = 0x9E3779B97F4A7C15
 """The step of the SplitMix64 generator: 2**64 divided by the golden ratio."""

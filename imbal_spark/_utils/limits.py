@@ -28,6 +28,9 @@ MAX_CONFUSION_CELLS = 1_000_000
 MAX_MODEL_COLUMNS = 20_000
 """Columns of a model's feature matrix. At this width a member holds only 800 rows (see `MEMBER_VALUES`)."""
 
+MAX_MODEL_CLASSES = 1000
+"""A member fits an estimator for each class. A label with more classes is likely a code that was named by mistake."""
+
 MAX_FEATURE_MAGNITUDE = 1e150
 """Distances are sums of squares, which would overflow a double for values much larger than this."""
 
@@ -36,11 +39,14 @@ MAX_CSV_CELL_CHARACTERS = 1 << 24
 
 # What a model sees
 
-MAX_CATEGORY_LEVELS = 100
-"""The commonest levels of a category. Each is a dense column of the feature matrix, so more would cost rows."""
+MAX_ONE_HOT_LEVELS = 16
+"""A category with more levels is replaced by its target statistics. Trees learn little from a long run of flags."""
 
 MAX_VECTOR_POSITIONS = 2048
-"""The most used positions of a sparse vector. Each is a dense column too, and a member still holds about 8,000 rows."""
+"""The most used positions of a vector that is made dense. A member then still holds about 8,000 rows."""
+
+MAX_SPARSE_POSITIONS = 1 << 20
+"""The same for a vector that stays sparse. A linear member has a coefficient for each: 8 MB."""
 
 MEMBER_VALUES = 16_000_000
 """The rows of one member, which one task fits: 128 MB, of which pandas and scikit-learn make several copies."""
@@ -100,8 +106,15 @@ LISTED_COPY_SETS = 300_000
 LEAK_SAMPLE_ROWS = 10_000
 """Rows of each class on which the driver fits a small tree for every column, to find one that gives the label away."""
 
+LEAK_SEARCH_LEVELS = 100
+"""The commonest levels of a category that this search tells apart. Each is a dense column of its sample."""
+
 LEAK_SAMPLE_VALUES = 4_000_000
 """That sample in all, so that a wide table gives fewer rows: 32 MB."""
+
+LEVEL_COUNT_VALUES = 12_000_000
+"""Counts of a class in a level and a block, for all target statistics. With two classes that is a million levels in
+five folds, which take about 150 MB in each task. Beyond it, the rarest levels count as unseen."""
 
 # What a task holds
 

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 from sklearn.utils import all_estimators
 
+from imbal_spark._learning.boosters import LIBRARY_OF_CLASSIFIER, import_library
 from imbal_spark._utils.params import TEXT, JobValues, Params, ParamType, from_settings, param
 from imbal_spark._utils.text import did_you_mean, quote
 from imbal_spark.errors import ParameterError
@@ -45,7 +46,7 @@ _ESTIMATOR_PARAMS = ParamType("a dict", lambda value: isinstance(value, dict), p
 class EstimatorSettings(Params):
     """A scikit-learn classifier as text can give it: by its class name and its settings."""
 
-    estimator: str | None = param(None, TEXT, "the members: a scikit-learn classifier, such as RandomForestClassifier")
+    estimator: str | None = param(None, TEXT, "the members: a scikit-learn classifier, LGBMClassifier or XGBClassifier")
     estimator_params: Mapping[str, Any] | None = param(None, _ESTIMATOR_PARAMS, "its settings, such as {max_depth: 3}")
 
     def build(self) -> Any:
@@ -55,8 +56,10 @@ class EstimatorSettings(Params):
                 raise ParameterError("estimator_params needs --estimator, such as HistGradientBoostingClassifier.")
             return None
         classes = dict(all_estimators("classifier"))
+        if library := LIBRARY_OF_CLASSIFIER.get(self.estimator):
+            classes[self.estimator] = getattr(import_library(library), self.estimator)
         if self.estimator not in classes:
-            hint = did_you_mean(self.estimator, list(classes))
+            hint = did_you_mean(self.estimator, [*classes, *LIBRARY_OF_CLASSIFIER])
             raise ParameterError(f"scikit-learn has no classifier {quote(self.estimator)}. {hint}")
         try:
             return classes[self.estimator](**(self.estimator_params or {}))

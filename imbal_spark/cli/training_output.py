@@ -4,7 +4,7 @@ from imbal_spark._io.folder_output import FolderOutput
 from imbal_spark.cli.jobs import JobResult
 from imbal_spark.cli.tracking import Tracker
 from imbal_spark.errors import StorageError
-from imbal_spark.workflows.train import TrainingResult
+from imbal_spark.workflows.results import TrainingResult
 
 
 def write_training_result(

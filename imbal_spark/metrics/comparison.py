@@ -22,8 +22,6 @@ from imbal_spark.metrics.threshold import ThresholdRule
 BASELINE = "none"
 """The name of the method that every other is compared with."""
 
-_BASELINE_TITLE = "no resampling, tuned threshold"
-
 _COSTS = ("cost", "seconds")
 """The measures of which less is better. They are not confined to 0 to 1, and are printed with fewer decimals."""
 
@@ -49,8 +47,9 @@ class Comparison(Tabular):
         How the thresholds were picked. `rule.metric` names the tuned metric.
     label_col : str
         The class column.
-    pos_label : bool, int, float or str
-        The positive class.
+    pos_label : bool, int, float, str or None
+        The positive class. It is None with more than two classes: the areas are then macro means, and predictions are
+        measured by their balanced accuracy.
     counts : dict
         The rows of each class.
 
@@ -82,7 +81,7 @@ class Comparison(Tabular):
     failures: Mapping[str, str]
     rule: ThresholdRule
     label_col: str
-    pos_label: Label
+    pos_label: Label | None
     counts: Counts
 
     @property
@@ -163,9 +162,10 @@ class Comparison(Tabular):
         if self.folds["method"].nunique() == 1:
             return "Nothing was compared, as no method but the baseline could run."
         if self.best == BASELINE:
+            advice = "Keep the rows as they are" + ("" if self.pos_label is None else ", and tune the threshold")
             return (
-                f"No method beats the baseline ({_BASELINE_TITLE}) by more than the noise between folds, in average "
-                f"precision or in {self.rule.metric}. Keep the rows as they are, and tune the threshold."
+                f"No method beats the baseline ({_method_title(self, BASELINE)}) by more than the noise between folds, "
+                f"in average precision or in {self.rule.metric}. {advice}."
             )
         sentences = [f"Use {self.best}."]
         for measure in deciding_measures(self):
@@ -189,7 +189,7 @@ class Comparison(Tabular):
             It shows in a notebook, and its `svg` is text to write to a file.
         """
         values = self._by_fold(measure)
-        rows = {_method_title(method): column.tolist() for method, column in values.items()}
+        rows = {_method_title(self, method): column.tolist() for method, column in values.items()}
         return DotPlot(measure_title(measure), rows, reference=float(values[BASELINE].mean()))
 
     def to_dict(self) -> dict[str, Any]:
@@ -246,7 +246,7 @@ def summary_table(comparison: Comparison) -> tuple[Sequence[str], list[Sequence[
     rows: list[Sequence[object]] = []
     for method, summary in comparison.summary().iterrows():
         cells = [_format_mean_and_std(measure, *summary[measure]) for measure in comparison.measures]
-        rows.append([_method_title(method), *cells])
+        rows.append([_method_title(comparison, method), *cells])
     return ["method", *map(measure_title, comparison.measures)], rows
 
 
@@ -258,8 +258,10 @@ def measure_title(measure: str) -> str:
     return measure.replace("_", " ")
 
 
-def _method_title(method: str) -> str:
-    return _BASELINE_TITLE if method == BASELINE else method
+def _method_title(comparison: Comparison, method: str) -> str:
+    if method != BASELINE:
+        return method
+    return "no resampling" if comparison.pos_label is None else "no resampling, tuned threshold"
 
 
 def _format_mean_and_std(measure: str, mean: float, std: float) -> str:

@@ -1,90 +1,23 @@
-"""`evaluate` and its result: the public face of the score aggregation."""
+"""The result of `evaluate`: the public face of the score aggregation."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import DataFrame
 
 from imbal_spark._spark.failures import translate_errors
 from imbal_spark._utils.charts import Plot
 from imbal_spark._utils.html import Tabular
-from imbal_spark._utils.params import COLUMN, NUMBER, AmountParams, Label, PositiveParams, choice, param
+from imbal_spark._utils.params import NUMBER, choice
 from imbal_spark._utils.public_api import public_api
 from imbal_spark.errors import DataError, ParameterError
-from imbal_spark.metrics.aggregation import ScoreAggregate, aggregate_scores
+from imbal_spark.metrics.aggregation import ScoreAggregate
 from imbal_spark.metrics.operating_point import OperatingPoint
 from imbal_spark.metrics.plots import PLOTS
 from imbal_spark.metrics.point_search import find_best_point, find_point_at
 from imbal_spark.metrics.threshold import ThresholdRule
-
-
-@dataclass(frozen=True, kw_only=True)
-class ScoreColumns(AmountParams, PositiveParams):
-    """The arguments of `evaluate`, for a job or an evaluator."""
-
-    score_col: str = param(
-        "probability",
-        COLUMN,
-        "a number, or an array or ML vector of two probabilities",
-        "A number is the positive class's score, and need not be a probability. An array is read in the order of the "
-        "sorted labels, as scikit-learn gives it, and a vector in the order of the label's index, as MLlib gives it.",
-    )
-    weight_col: str | None = param(None, COLUMN, "a column of row weights", "A row of weight 2 counts as two rows.")
-
-
-@public_api(ScoreColumns)
-@translate_errors()
-def evaluate(
-    df: DataFrame,
-    label_col: str = "label",
-    *,
-    score_col: str = "probability",
-    pos_label: Label | None = None,
-    weight_col: str | None = None,
-    amount_col: str | None = None,
-) -> "Evaluation":
-    """Measure how well a score finds the positive class.
-
-    The figures equal scikit-learn's, with ties and weights: scores are never binned.
-
-    Parameters
-    ----------
-    df : DataFrame
-        Scored rows. Those without a label count only towards the total of alerts. Resampled rows are refused, as their
-        figures would not hold on real ones.
-
-    Returns
-    -------
-    Evaluation
-        The areas, the curves, and the figures at any threshold.
-
-    Notes
-    -----
-    It runs three Spark actions, and one more if there are unlabelled rows. The driver holds the positives' distinct
-    scores, up to a million. With more, the curve stays on the executors: figures are still exact, and only `roc_curve`,
-    `pr_curve` and plots are thinned.
-
-    Examples
-    --------
-    >>> scored = spark.sql("VALUES (1, 0.9), (0, 0.8), (1, 0.7), (0, 0.3), (0, 0.1) AS t(label, probability)")
-    >>> im.evaluate(scored)
-    metric              value
-    roc_auc            0.8333
-    average_precision  0.8333
-    brier_score        0.1680
-    base_rate          0.4000
-    pos_label               1
-    positives               2
-    negatives               3
-    unlabelled              0
-    """
-    aggregate = aggregate_scores(
-        df, label_col=label_col, score_col=score_col, pos_label=pos_label, weight_col=weight_col, amount_col=amount_col
-    )
-    return Evaluation(aggregate)
 
 
 class Evaluation(Tabular):

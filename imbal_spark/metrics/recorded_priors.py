@@ -61,6 +61,8 @@ def _read_from_rows(table: Table) -> Priors:
     marks = [(field, mark) for field in table.fields if (mark := ResamplingMark.of(field))]
     if len(marks) == 1:
         field, mark = marks[0]
+        if mark.rows == "weighted":
+            return Priors(_key_by_label(mark.before, field), _key_by_label(mark.before, field))
         if mark.before and mark.before.keys() == mark.after.keys():
             return Priors(_key_by_label(mark.before, field), _key_by_label(mark.after, field))
     raise ParameterError(
@@ -77,6 +79,8 @@ def _key_by_label(counts: Mapping[str, int], label: Field) -> dict[Label, float]
 
 
 def _read_from_plan(plan: Any) -> Priors:
+    if getattr(plan, "is_weighted", False):
+        return Priors(plan.before, plan.before)  # A model that takes the weights sees the real shares.
     if plan.before == plan.after:
         raise ParameterError(
             "The plan in priors_from changes no count, as that of a ClassWeighter, so it does not tell the prior "

@@ -15,6 +15,9 @@ from imbal_spark.errors import DataError
 POS_LABEL = "imbal_spark.pos_label"
 """The metadata key under which a score column records its positive class."""
 
+CLASSES = "imbal_spark.classes"
+"""The metadata key under which an array of probabilities records its classes, in its order."""
+
 _CLEARLY_RARER = 0.8
 """Index 0 is the positive class only below this share of index 1's rows, or near-even classes would swap by fold."""
 

@@ -15,7 +15,8 @@ from imbal_spark._spark.table import INTERNAL, Field, Table, is_text
 from imbal_spark._utils.params import COLUMN, NUMBER, Label, ParamType, choice, from_settings, param
 from imbal_spark._utils.public_api import public_api
 from imbal_spark.errors import DataError, ParameterError
-from imbal_spark.metrics.evaluation import Evaluation, ScoreColumns, evaluate
+from imbal_spark.metrics.evaluate import ScoreColumns, evaluate
+from imbal_spark.metrics.evaluation import Evaluation
 from imbal_spark.metrics.pairs import positive_index
 from imbal_spark.metrics.scores import POS_LABEL, positive_class
 from imbal_spark.metrics.threshold import LIMITS, METRICS, ThresholdRule
@@ -124,14 +125,21 @@ class Evaluator(ParamsAdapter, evaluation.Evaluator):
         if measure.threshold is None:
             point = _evaluate_predictions(dataset, columns, measure.prediction_col).at(1)
         elif measure.threshold == "best":
-            point = evaluate(dataset, **asdict(columns)).best_threshold(**asdict(rule))
+            point = _evaluate_one_class(dataset, columns).best_threshold(**asdict(rule))
         else:
-            point = evaluate(dataset, **asdict(columns)).at(float(measure.threshold))
+            point = _evaluate_one_class(dataset, columns).at(float(measure.threshold))
         return rule.value_at(point)
 
     @classmethod
     def _from_saved(cls, settings: Any, spark: SparkSession, path: str) -> "Evaluator":
         return cls(**asdict(settings))
+
+
+def _evaluate_one_class(df: DataFrame, columns: ScoreColumns) -> Evaluation:
+    result = evaluate(df, **asdict(columns))
+    if not isinstance(result, Evaluation):
+        raise ParameterError("A threshold is for one class against the rest. Name that class as pos_label.")
+    return result
 
 
 def _score_metric(result: Evaluation, metric: str) -> float:

@@ -80,4 +80,6 @@ def _class_factors(sampler: BaseSampler, plan: SamplingPlan) -> Mapping[Label, f
     """Return how many times as much each class counts after the sampler, by its rows or by their weights."""
     if isinstance(sampler, ClassWeighter):
         return sampler.factors(plan.before)
+    if plan.is_weighted:
+        return dict.fromkeys(plan.before, 1.0)
     return {label: plan.after[label] / n_rows for label, n_rows in plan.before.items()}

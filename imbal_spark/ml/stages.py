@@ -64,7 +64,7 @@ def as_stage(method: BaseSampler | Classifier | Model) -> Any:
     if isinstance(method, Classifier):
         return ClassifierStage(method)
     if isinstance(method, Model):
-        return ModelStage(Scoring(threshold=method.threshold), method)
+        return ModelStage(Scoring() if method.threshold is None else Scoring(threshold=method.threshold), method)
     raise ParameterError(f"as_stage takes a sampler, a classifier or a model of imbal_spark, not {method!r}.")
 
 
@@ -121,7 +121,10 @@ class ModelStage(ParamsAdapter, ml.Model):
         Model
             The model, with this stage's threshold.
         """
-        return self._model.with_threshold(self.settings().threshold)
+        threshold = self.settings().threshold
+        if self._model.threshold is None and threshold == Scoring().threshold:
+            return self._model  # It has more than two classes, and no threshold was asked for.
+        return self._model.with_threshold(threshold)
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         scoring: Scoring = self.settings()
@@ -130,7 +133,7 @@ class ModelStage(ParamsAdapter, ml.Model):
         )
 
     def _check_savable(self) -> None:
-        if any(member.pickled for member in self._model.ensemble.members):
+        if any(member.pickled for member in self._model.ensembles.members):
             raise ParameterError(
                 "This model's members can be saved only as pickles, which a pipeline does not hold. Use trees or "
                 "linear models, or save stage.to_model() by itself with allow_pickle=True."

@@ -41,7 +41,7 @@ class BalanceCascadeClassifier(Classifier):
     Notes
     -----
     Every stage scores the remaining rows. If all rows fit one task, that takes one Spark action in all. Otherwise they
-    stay on the executors, each stage is a few actions, and its member is fitted on the driver. See `fit` for the other
+    stay on the executors, each stage is a few actions, and one task fits its member. See `fit` for the other
     actions.
 
     References
@@ -55,6 +55,8 @@ class BalanceCascadeClassifier(Classifier):
     >>> im.BalanceCascadeClassifier(n_estimators=2, estimator=DecisionTreeClassifier()).fit(df)
     <BalanceCascadeClassifier model for 1: 2 members, 4 features, threshold 0.1>
     """
+
+    _takes_many_classes = False
 
     n_estimators: int = param(10, integer(1), "how many members", "Each is one stage of the cascade.")
 

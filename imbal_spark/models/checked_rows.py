@@ -24,7 +24,7 @@ from imbal_spark.split import add_fold_column, add_part_column, count_groups
 
 @dataclass(frozen=True)
 class CheckedRows:
-    """Counted rows of two classes, with their features chosen."""
+    """Counted rows, with their features chosen."""
 
     table: Table
     """It reads the same in every pass, and has the unlabelled rows too."""
@@ -33,7 +33,8 @@ class CheckedRows:
     id_col: str | None
     group_col: str | None
     training_counts: TrainingCounts
-    pos_label: Label
+    classes: Sequence[Label]
+    """Two classes are the negative and the positive one. More are in ascending order."""
     features: Sequence[Feature]
     skipped: Mapping[str, str]
     """The columns that are no features, each with its reason."""
@@ -77,7 +78,11 @@ class CheckedRows:
         return replace(part, copies=self.copies.among(part.usable_df))
 
     def plan_folds(self) -> FoldPlan:
-        """Choose the calibration folds, and no more than there are distinct minority rows or groups to fill."""
+        """Choose the calibration folds and their runs."""
+        return plan_runs(self._count_distinct_minority_rows(), self.count_fillable_folds())
+
+    def count_fillable_folds(self) -> int:
+        """The distinct minority rows, or its groups if they are fewer. Raises unless there are two."""
         distinct_rows = self._count_distinct_minority_rows()
         max_folds = distinct_rows
         unit = "distinct row, and copies of it"
@@ -92,7 +97,7 @@ class CheckedRows:
                 f"Class {quote(self.minority)} of {quote(self.label.name)} has only one {unit}, so no part of it can "
                 "be held out to calibrate on. Bring more."
             )
-        return plan_runs(distinct_rows, max_folds)
+        return max_folds
 
     def with_folds(self, n_splits: int, seed: int) -> tuple[DataFrame, TrainingCounts]:
         """The usable rows with `FOLD`, and their counts."""

@@ -29,7 +29,7 @@ class EasyEnsembleClassifier(Classifier):
     """An ensemble with one member for each balanced subset of the rows.
 
     Each subset has the whole minority and a random part of the majority. One under-sampled model would lose most of
-    the majority, while these members together see much more of it.
+    the majority, while these members together see much more of it. It takes any number of classes.
 
     Notes
     -----

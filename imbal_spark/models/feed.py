@@ -22,7 +22,7 @@ from imbal_spark.errors import DataError
 log = logging.getLogger(__name__)
 
 _COUNTED_LEVELS = 1000
-"""A batch's commonest values that are counted: ten times a model's levels, so rarer ones can be taken as unseen."""
+"""A batch's commonest values that are counted: far more than a one-hot category has, so rarer ones are unseen."""
 
 _MIN_JUDGED_ROWS = 30
 """Fewer rows may well share one odd source, such as a single new shop."""
@@ -69,12 +69,16 @@ def measure_health(encoder: FeatureEncoder, df: DataFrame) -> list[FeatureHealth
     level_types = [encoder.inputs[position].level_type for position in positions]
     level_counts = count_levels(table.df, categories, level_types, _COUNTED_LEVELS)
     for position, counts in zip(positions, level_counts, strict=True):
-        known_levels = set(encoder.inputs[position].levels)
         # A value that cannot be read as the type of training is counted under None, and is missing too.
         missing = max(totals.missing[position], counts.pop(None, 0))
-        known = sum(rows for level, rows in counts.items() if level in known_levels)
-        example = next((level for level in counts if level not in known_levels), None)
-        unseen = totals.rows - missing - known
+        is_known = encoder.knows_levels(position, list(counts))
+        unseen_levels = [level for level, known in zip(counts, is_known, strict=True) if not known]
+        unseen = sum(counts[level] for level in unseen_levels)
+        uncounted = totals.rows - missing - counts.total()
+        # A large category may know the values that were too rare to count, so those are taken to be like the others.
+        unseen_share = unseen / max(1, counts.total()) if encoder.inputs[position].has_statistics else 1
+        unseen += round(uncounted * unseen_share)
+        example = next(iter(unseen_levels), None)
         health[position] = FeatureHealth(totals.rows, missing, infinite=0, unseen=unseen, unseen_example=example)
     return health
 
@@ -89,7 +93,7 @@ def with_usual_shares(encoder: FeatureEncoder, held_out: DataFrame) -> FeatureEn
         )
         for feature, health in zip(encoder.inputs, measure_health(encoder, held_out), strict=True)
     ]
-    return FeatureEncoder(inputs)
+    return replace(encoder, inputs=inputs)
 
 
 def report_infinities(encoder: FeatureEncoder, health: Sequence[FeatureHealth]) -> dict[str, int]:

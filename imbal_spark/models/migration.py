@@ -11,8 +11,25 @@ _FORMAT_1_SPELLINGS = {"boolean": r"true|false", "number": r"-?(0|[1-9]\d*)(\.\d
 
 
 def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
-    if manifest["version"] > 1:
-        return manifest
+    if manifest["version"] < 2:
+        manifest = _from_format_1(manifest)
+    if manifest["version"] < 3:
+        manifest = _from_format_2(manifest)
+    return manifest
+
+
+def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
+    """It has one ensemble for two classes, and neither target statistics nor boosters."""
+    members = [member | {"booster": 0, "library": None} for member in manifest["members"]]
+    return manifest | {
+        "decision": {name: manifest[name] for name in ("neg_label", "pos_label", "threshold")},
+        "ensembles": [{name: manifest[name] for name in ("slope", "intercept", "votes")} | {"members": members}],
+        "tables": [],
+        "sparse_row_values": None,
+    }
+
+
+def _from_format_1(manifest: dict[str, Any]) -> dict[str, Any]:
     return manifest | {
         "members": [member | {"smoothing": _FORMAT_1_SMOOTHING, "bounds": 0} for member in manifest["members"]],
         "features": [feature | {"level_type": _infer_level_type(feature)} for feature in manifest["features"]],

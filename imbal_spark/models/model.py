@@ -6,20 +6,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pyspark.errors import PySparkRuntimeError
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
-from scipy.special import expit
 
 from imbal_spark._features.encoder import FeatureEncoder
-from imbal_spark._learning.ensemble import Ensemble
+from imbal_spark._learning.ensemble import CalibratedEnsembles
 from imbal_spark._learning.scoring import SCORE, add_score_column
 from imbal_spark._spark.table import Table, check_session
 from imbal_spark._utils.params import COLUMN, NUMBER, Label, Params, ParamType, param
 from imbal_spark._utils.public_api import public_api
-from imbal_spark._utils.text import format_threshold, pluralize, quote
+from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.errors import ParameterError
-from imbal_spark.metrics.scores import POS_LABEL
 from imbal_spark.models import feed, store
+from imbal_spark.models.decisions import Decision, ThresholdDecision
 
 _PATH = ParamType("the path of a folder", lambda value: isinstance(value, str | os.PathLike), str)
 
@@ -41,9 +40,11 @@ class Model:
 
     Attributes
     ----------
-    threshold : float
-        The least probability that is predicted as positive.
-    pos_label, neg_label : bool, int, float or str
+    classes : list
+        The labels in ascending order. With more than two, this is the order of the array of probabilities.
+    threshold : float or None
+        The least probability that is predicted as positive. None with more than two classes, as are the next two.
+    pos_label, neg_label : bool, int, float, str or None
         The class whose probability is given, and the other one.
     feature_cols : list of str
         The columns that it reads.
@@ -66,16 +67,31 @@ class Model:
     """
 
     encoder: FeatureEncoder
-    ensemble: Ensemble
-    slope: float
-    intercept: float
-    """The probability is `expit(slope * margin + intercept)`, where the ensemble gives the margin."""
-    neg_label: Label
-    pos_label: Label
+    ensembles: CalibratedEnsembles
+    decision: Decision
     label_type: str
     """The SQL type of the label in training, which predictions have too."""
-    threshold: float
     summary: Mapping[str, Any]
+
+    @property
+    def classes(self) -> list[Label]:
+        """The labels, in ascending order."""
+        return list(self.decision.classes)
+
+    @property
+    def threshold(self) -> Any:
+        """The least probability that is predicted as positive, or None with more than two classes."""
+        return getattr(self.decision, "threshold", None)
+
+    @property
+    def pos_label(self) -> Any:
+        """The class whose probability is given, or None with more than two classes."""
+        return getattr(self.decision, "pos_label", None)
+
+    @property
+    def neg_label(self) -> Any:
+        """The other one of two classes."""
+        return getattr(self.decision, "neg_label", None)
 
     @property
     def feature_cols(self) -> list[str]:
@@ -86,7 +102,7 @@ class Model:
     def transform(
         self, df: DataFrame, *, probability_col: str = "probability", prediction_col: str = "prediction"
     ) -> DataFrame:
-        """Add each row's probability of the positive class, and its predicted label.
+        """Add each row's probability and its predicted label.
 
         Parameters
         ----------
@@ -96,8 +112,9 @@ class Model:
         Returns
         -------
         DataFrame
-            `df` with two more columns. The prediction is `pos_label` where the probability is at least `threshold`,
-            and `neg_label` elsewhere.
+            `df` with two more columns. For two classes, the probability is that of `pos_label`, which is predicted
+            where it is at least `threshold`. For more, it is an array in the order of `classes`, and the prediction is
+            the class of the greatest probability over its prior, or of the least expected cost under a `cost_matrix`.
 
         Notes
         -----
@@ -120,7 +137,11 @@ class Model:
         Model
             A new model. This one stays as it is.
         """
-        return replace(self, threshold=NUMBER.check("threshold", threshold))
+        if not isinstance(self.decision, ThresholdDecision):
+            raise ParameterError(
+                f"A model of {len(self.classes):,} classes has no threshold. To steer it, train it with a cost_matrix."
+            )
+        return replace(self, decision=replace(self.decision, threshold=NUMBER.check("threshold", threshold)))
 
     @public_api()
     def check_feed(self, df: DataFrame) -> dict[str, int]:
@@ -159,8 +180,8 @@ class Model:
         path : str or Path
             A folder on any file system that the active Spark session can write. An existing path is never replaced.
         allow_pickle : bool, default=False
-            Save members that are neither trees nor linear models, which can only be pickled. `load_model` then needs
-            `allow_pickle` too.
+            Save members that can only be pickled, as they are no trees, linear models, LightGBM or XGBoost.
+            `load_model` then needs `allow_pickle` too.
         """
         path = _PATH.check("path", path)
         try:
@@ -177,24 +198,16 @@ class Model:
         table = Table.of(df)
         _check_added_columns(table, probability_col, prediction_col)
         encoder = self.encoder.bind(table, parse_text=parse_text)
-        # The UDF captures these two numbers, and not the whole model.
-        slope = self.slope
-        intercept = self.intercept
-        scored = add_score_column(table.df, encoder, self.ensemble, lambda margins: expit(slope * margins + intercept))
-
+        scored = add_score_column(table.df, encoder, self.ensembles)
         probability = F.col(SCORE)
-        is_positive = probability >= self.threshold
-        prediction = F.when(is_positive, self._literal(self.pos_label)).otherwise(self._literal(self.neg_label))
+        prediction = self.decision.predict(probability).cast(self.label_type)
         added = {probability_col: ("probability", probability), prediction_col: ("prediction", prediction)}
-        return table.restore(scored, added, {POS_LABEL: self.pos_label})
-
-    def _literal(self, label: Label) -> Column:
-        return F.lit(str(label)).cast(self.label_type)
+        return table.restore(scored, added, self.decision.column_metadata())
 
     def __repr__(self) -> str:
-        size = f"{pluralize(len(self.ensemble.members), 'member')}, {pluralize(len(self.feature_cols), 'feature')}"
-        threshold = format_threshold(self.threshold)
-        return f"<{self.summary['method']} model for {quote(self.pos_label)}: {size}, threshold {threshold}>"
+        n_members = len(self.ensembles.ensembles[0].members)
+        size = f"{pluralize(n_members, 'member')}, {pluralize(len(self.feature_cols), 'feature')}"
+        return f"<{self.summary['method']} model {self.decision.describe(size)}>"
 
 
 def _check_added_columns(table: Table, probability_col: str, prediction_col: str) -> None:

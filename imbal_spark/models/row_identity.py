@@ -32,7 +32,7 @@ class RowIdentity:
         arrays = []
         for position, feature in enumerate(self.features):
             field = table.find(feature.field.name, "The model")
-            if is_text(feature.field.type):
+            if is_text(feature.field.type) or feature.kind == "time":
                 scalars.append(f"xxhash64({position}, CAST({field.ref} AS STRING))")
             elif feature.kind in ("number", "category"):
                 scalars.append(f"xxhash64({position}, nanvl(try_cast({field.ref} AS DOUBLE), NULL))")
@@ -79,7 +79,8 @@ def _element_hashes(column: Column, position: int, *, is_vector: bool) -> Column
 def choose_row_identity(
     table: Table, n_rows: int, features: Sequence[Feature], label_col: str, minority: Label
 ) -> RowIdentity:
-    """Compare by all features but near-unique whole numbers, which are ids under any name. One Spark action."""
+    """Compare by all features but times and near-unique whole numbers, which are ids. One Spark action."""
+    features = [feature for feature in features if feature.kind != "time"] or features
     numbers = [feature for feature in features if feature.kind == "number"]
     if not numbers:
         return RowIdentity(features, label_col, minority)

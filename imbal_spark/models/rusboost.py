@@ -43,7 +43,7 @@ class RUSBoostClassifier(Classifier):
     Notes
     -----
     Every round scores all rows. If they fit one task, that takes one Spark action in all. Otherwise they stay on the
-    executors, each round is a few actions, and its member is fitted on the driver. See `fit` for the other actions.
+    executors, each round is a few actions, and one task fits its member. See `fit` for the other actions.
 
     References
     ----------
@@ -55,6 +55,8 @@ class RUSBoostClassifier(Classifier):
     >>> im.RUSBoostClassifier(n_estimators=5).fit(df)
     <RUSBoostClassifier model for 1: 5 members, 4 features, threshold 0.1>
     """
+
+    _takes_many_classes = False
 
     n_estimators: int = param(50, integer(1), "how many members", "Each is one round of boosting.")
     learning_rate: float = param(
@@ -78,10 +80,8 @@ def train_rusboost(rounds: Rounds, n_members: int, learning_rate: float) -> Ense
     vote_weights = []
     last_vote_weight = 0.0
     for number in range(n_members):
-        rows = rounds.draw_balanced(sizes)
-        log_weights = _log_boosting_weights(rows, last_vote_weight)
-        weighted_rows = replace(rows, weight=rows.weight * np.exp(log_weights - log_weights.max()))
-        member = rounds.fit_member(weighted_rows, number)
+        reweigh = partial(_with_boosting_weights, last_vote_weight=last_vote_weight)
+        member = rounds.fit_member(rounds.draw_balanced(sizes), number, reweigh)
 
         rounds.pool.update(partial(_mark_mistakes, member=member, last_vote_weight=last_vote_weight))
         last_vote_weight = _vote_weight(_balanced_error(rounds), learning_rate)
@@ -94,6 +94,11 @@ def train_rusboost(rounds: Rounds, n_members: int, learning_rate: float) -> Ense
 
 def _log_boosting_weights(rows: RowBlock, last_vote_weight: float) -> Floats:
     return rows.score + last_vote_weight * rows.is_misclassified
+
+
+def _with_boosting_weights(rows: RowBlock, last_vote_weight: float) -> RowBlock:
+    log_weights = _log_boosting_weights(rows, last_vote_weight)
+    return replace(rows, weight=rows.weight * np.exp(log_weights - log_weights.max()))
 
 
 def _mark_mistakes(rows: RowBlock, member: Member, last_vote_weight: float) -> RowBlock:

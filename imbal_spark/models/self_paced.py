@@ -14,7 +14,7 @@ from scipy.special import expit
 
 from imbal_spark._learning.ensemble import Ensemble
 from imbal_spark._learning.rounds import MAJORITY, MINORITY, Rounds
-from imbal_spark._learning.rows import RowBlock, sum_by_stratum
+from imbal_spark._learning.rows import Draw, RowBlock, sum_by_stratum
 from imbal_spark._learning.trainer import MemberTrainer, TrainedEnsembles
 from imbal_spark._utils.arrays import Floats, Ints
 from imbal_spark._utils.params import integer, param
@@ -34,7 +34,7 @@ class SelfPacedEnsembleClassifier(Classifier):
     Notes
     -----
     Every round scores all rows. If they fit one task, that takes one Spark action in all. Otherwise they stay on the
-    executors, each round is a few actions, and its member is fitted on the driver. See `fit` for the other actions.
+    executors, each round is a few actions, and one task fits its member. See `fit` for the other actions.
 
     References
     ----------
@@ -47,6 +47,8 @@ class SelfPacedEnsembleClassifier(Classifier):
     >>> im.SelfPacedEnsembleClassifier(n_estimators=2, estimator=DecisionTreeClassifier()).fit(df)
     <SelfPacedEnsembleClassifier model for 1: 2 members, 4 features, threshold 0.1>
     """
+
+    _takes_many_classes = False
 
     n_estimators: int = param(10, integer(1), "how many members", "The first sees a plain random draw.")
     k_bins: int = param(
@@ -65,12 +67,12 @@ def train_self_paced(rounds: Rounds, n_members: int, n_bins: int) -> Ensemble:
     for number in range(1, n_members):
         rounds.add_to_scores(members[-1], expit)
         alpha = np.tan(np.pi / 2 * number / (n_members - 1))
-        rows = _draw_by_hardness(rounds, n_bins, alpha, members_so_far=number)
-        members.append(rounds.fit_member(rows, number))
+        draw = _draw_by_hardness(rounds, n_bins, alpha, members_so_far=number)
+        members.append(rounds.fit_member(draw, number))
     return Ensemble.mean(members)
 
 
-def _draw_by_hardness(rounds: Rounds, n_bins: int, alpha: float, members_so_far: int) -> RowBlock:
+def _draw_by_hardness(rounds: Rounds, n_bins: int, alpha: float, members_so_far: int) -> Draw:
     """A row's score is its hardness times `members_so_far`. Each bin is a stratum, after that of the minority."""
     inner_edges = _bin_edges(rounds, n_bins)[1:-1]
 

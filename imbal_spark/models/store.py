@@ -1,27 +1,22 @@
 """The saved model: a folder of plain arrays and a JSON manifest, as the manual's page on the model format describes.
 
-Each array holds the data of all members end to end, and the manifest says how much of it is each member's. The manifest
-is written last and has a checksum of everything, so a partial or altered folder is refused. The JSON keys are part of
-the format, and so are the field names of `ModelFeature`.
+`encoding` makes both. The manifest is written last and has a checksum of everything, so a partial or altered folder is
+refused.
 """
 
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from pyspark.sql import SparkSession
 
-from imbal_spark._features.encoder import FeatureEncoder, ModelFeature
-from imbal_spark._learning.ensemble import Ensemble, Member, Preprocessing
-from imbal_spark._learning.trees import NODE
 from imbal_spark._spark.failures import SPARK_ERRORS
 from imbal_spark._spark.frames import has_files
 from imbal_spark._spark.globs import escape_glob
 from imbal_spark.errors import ParameterError, StorageError
+from imbal_spark.models import encoding
 from imbal_spark.models.migration import upgrade_manifest
 
 if TYPE_CHECKING:
@@ -29,7 +24,7 @@ if TYPE_CHECKING:
 
 FORMAT = "imbal-spark model"
 
-VERSION = 2
+VERSION = 3
 """Raise it with any change to the format, and teach `migration` to read the version before."""
 
 _ARRAYS_SCHEMA = "name string, part int, data binary"
@@ -37,25 +32,21 @@ _ARRAYS_SCHEMA = "name string, part int, data binary"
 _PART_BYTES = 1 << 22
 """An array is stored in rows of 4 MiB, far below the 128 MiB that Connect allows for a row."""
 
-_PLAIN_FIELDS = ("slope", "intercept", "neg_label", "pos_label", "label_type", "summary")
-"""The fields of a `Model` that stand in the manifest as they are, under their own names."""
-
 _READ_ERRORS: tuple[type[Exception], ...] = (ValueError, KeyError, TypeError, *SPARK_ERRORS)
 
 _PICKLE_WARNING = (
-    "The model's members are not trees or linear models, so they are kept as pickles, and loading a pickle can run "
+    "The model's members have no format of plain data, so they are kept as pickles, and loading a pickle can run "
     "any code. Pass allow_pickle=True"
 )
 
 
 def save(spark: SparkSession, path: str, model: "Model", *, allow_pickle: bool) -> None:
-    members = model.ensemble.members
-    if any(member.pickled for member in members) and not allow_pickle:
+    if any(member.pickled for member in model.ensembles.members) and not allow_pickle:
         raise ParameterError(f"{_PICKLE_WARNING} to save it all the same, or train with another estimator.")
     if has_files(spark, path):
         raise StorageError(f"{path} exists already. Save the model to a new path, or delete that one first.")
-    arrays = _encode_arrays(members)
-    manifest = _encode_manifest(model)
+    arrays = encoding.encode_arrays(model)
+    manifest = {"format": FORMAT, "version": VERSION, **encoding.encode_manifest(model)}
     text = json.dumps(manifest | {"checksum": _checksum(manifest, arrays)}, indent=1)
     _write_arrays(spark, f"{path}/arrays", arrays)
     spark.createDataFrame([(text,)], "value string").coalesce(1).write.text(f"{path}/manifest", compression="none")
@@ -68,93 +59,7 @@ def load(spark: SparkSession, path: str, *, allow_pickle: bool) -> dict[str, Any
     manifest = upgrade_manifest(manifest)
     if arrays["pickles"] and not allow_pickle:
         raise StorageError(f"{_PICKLE_WARNING} if you trust {path}.")
-    features = [ModelFeature(**entry | {"levels": tuple(entry["levels"])}) for entry in manifest["features"]]
-    members = _decode_members(manifest["members"], arrays)
-    weights = [entry["weight"] for entry in manifest["members"]]
-    return {
-        **{name: manifest[name] for name in _PLAIN_FIELDS},
-        "threshold": float(manifest["threshold"]),
-        "encoder": FeatureEncoder(features),
-        "ensemble": Ensemble(members, weights, votes=manifest["votes"]),
-    }
-
-
-def _encode_manifest(model: "Model") -> dict[str, Any]:
-    ensemble = model.ensemble
-    weighted_members = zip(ensemble.members, ensemble.weights, strict=True)
-    return {
-        "format": FORMAT,
-        "version": VERSION,
-        **{name: getattr(model, name) for name in _PLAIN_FIELDS},
-        "threshold": repr(model.threshold),  # It may be infinite, which JSON has no number for.
-        "features": [asdict(feature) for feature in model.encoder.inputs],
-        "votes": ensemble.votes,
-        "members": [_member_entry(member, weight) for member, weight in weighted_members],
-    }
-
-
-def _member_entry(member: Member, weight: float) -> dict[str, Any]:
-    """The member's plain values, and how much of each array is its own."""
-    return {
-        "weight": weight,
-        "is_probability": member.is_probability,
-        "bias": member.bias,
-        "smoothing": member.smoothing,
-        "trees": len(member.trees),
-        "coefficients": member.coefficients.size,
-        "fill": member.preprocessing.fill.size,
-        "bounds": member.preprocessing.bounds.size,
-        "pickled": len(member.pickled),
-    }
-
-
-def _encode_arrays(members: Sequence[Member]) -> dict[str, bytes]:
-    trees = [tree for member in members for tree in member.trees]
-    numbers = []
-    for member in members:
-        numbers += [member.coefficients, member.preprocessing.fill, member.preprocessing.bounds.ravel()]
-    return {
-        "nodes": b"".join(tree.tobytes() for tree in trees),
-        "tree_sizes": np.array([len(tree) for tree in trees], "<i8").tobytes(),
-        "numbers": np.concatenate(numbers).astype("<f8").tobytes(),
-        "pickles": b"".join(member.pickled for member in members),
-    }
-
-
-class _Cursor:
-    """Reads a sequence from its start, one slice after another."""
-
-    def __init__(self, items: Any) -> None:
-        self._items = items
-        self._position = 0
-
-    def take(self, length: int) -> Any:
-        start = self._position
-        self._position += length
-        return self._items[start : self._position]
-
-
-def _decode_members(entries: Sequence[Mapping[str, Any]], arrays: Mapping[str, bytes]) -> list[Member]:
-    tree_ends = np.cumsum(np.frombuffer(arrays["tree_sizes"], "<i8"))
-    trees = _Cursor(np.split(np.frombuffer(arrays["nodes"], NODE), tree_ends[:-1]))
-    numbers = _Cursor(np.frombuffer(arrays["numbers"], "<f8"))
-    pickles = _Cursor(arrays["pickles"])
-    members = []
-    for entry in entries:
-        coefficients = numbers.take(entry["coefficients"])
-        fill = numbers.take(entry["fill"])
-        bounds = numbers.take(entry["bounds"]).reshape(2, -1)
-        member = Member(
-            is_probability=entry["is_probability"],
-            bias=entry["bias"],
-            trees=trees.take(entry["trees"]),
-            coefficients=coefficients,
-            preprocessing=Preprocessing(fill, bounds),
-            pickled=pickles.take(entry["pickled"]),
-            smoothing=entry["smoothing"],
-        )
-        members.append(member)
-    return members
+    return encoding.decode_fields(manifest, arrays)
 
 
 def _write_arrays(spark: SparkSession, folder: str, arrays: Mapping[str, bytes]) -> None:

@@ -46,6 +46,8 @@ class ComparisonReport(Document):
         check_type("result", self.result, Comparison, "Pass what compare returns, or use Report for evaluate.")
 
     def _title(self) -> str:
+        if self.result.pos_label is None:
+            return f"Which method tells the classes of {self.result.label_col} apart"
         return f"Which method finds the rows where {self.result.label_col} is {quote(self.result.pos_label)}"
 
     def _sections(self) -> list[str]:
@@ -66,11 +68,16 @@ class ComparisonReport(Document):
 
 
 def _describe_procedure(result: Comparison) -> str:
+    if result.pos_label is None:
+        classes = f"in {len(result.counts):,} classes, which count equally"
+        next_fold = "is held out"
+    else:
+        classes = f"{result.counts[result.pos_label]:,} of them positive"
+        next_fold = f"picks the threshold for {result.rule}"
     return (
         f"Means and standard deviations over {result.folds['fold'].nunique()} folds of "
-        f"{pluralize(sum(result.counts.values()))}, {result.counts[result.pos_label]:,} of them positive. In turn, "
-        f"each fold is reported on, the next one picks the threshold for {result.rule}, and only the others are "
-        "resampled and trained on. Seconds are those of one fit."
+        f"{pluralize(sum(result.counts.values()))}, {classes}. In turn, each fold is reported on, the next one "
+        f"{next_fold}, and only the others are resampled and trained on. Seconds are those of one fit."
     )
 
 

@@ -13,7 +13,7 @@ from imbal_spark.models.model import Model
 def data_section(
     result: Evaluation, splits: Mapping[str, ClassCounts], model: Model | None, settings: Mapping[str, Any]
 ) -> str:
-    return _sizes_table(result, splits) + _settings_table(model, settings)
+    return _sizes_table(result, splits) + settings_table(model, settings)
 
 
 def _sizes_table(result: Evaluation, splits: Mapping[str, ClassCounts]) -> str:
@@ -31,7 +31,7 @@ def _size_row(name: str, labelled: int, positives: int, unlabelled: int) -> list
     return [name, labelled, positives, f"{positives / labelled:.3%}", unlabelled]
 
 
-def _settings_table(model: Model | None, settings: Mapping[str, Any]) -> str:
+def settings_table(model: Model | None, settings: Mapping[str, Any]) -> str:
     facts = {}
     if model:
         facts = _describe_model(model)

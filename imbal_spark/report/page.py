@@ -8,12 +8,15 @@ from imbal_spark._utils.params import NUMBER, optional
 from imbal_spark._utils.public_api import public_api
 from imbal_spark._utils.text import quote
 from imbal_spark.counts import ClassCounts
+from imbal_spark.errors import ParameterError
 from imbal_spark.metrics.evaluation import Evaluation
+from imbal_spark.metrics.multiclass import MulticlassEvaluation
 from imbal_spark.metrics.operating_point import OperatingPoint
 from imbal_spark.metrics.plots import PLOTS
 from imbal_spark.metrics.threshold import ThresholdRule
 from imbal_spark.models.model import Model
-from imbal_spark.report.data import data_section
+from imbal_spark.report.classes import class_sections, class_sizes_table
+from imbal_spark.report.data import data_section, settings_table
 from imbal_spark.report.decision import decision_section
 from imbal_spark.report.document import Document, check_type
 from imbal_spark.report.operating_points import operating_points_section
@@ -25,10 +28,11 @@ class Report(Document):
     """One HTML page on an evaluation, which opens offline and shows in a notebook.
 
     It states a decision and what that brings, with 95% intervals. Other thresholds, the curves and the data follow.
+    For more than two classes it shows each class's figures and the confusion matrix, and has no threshold.
 
     Parameters
     ----------
-    result : Evaluation
+    result : Evaluation or MulticlassEvaluation
         The result of `evaluate` on the rows to report on.
     threshold : float, optional
         The threshold of the decision. By default it is the model's, or else the one of best F1.
@@ -57,7 +61,7 @@ class Report(Document):
     >>> report.save(f"{folder}/report.html")
     """
 
-    result: Evaluation
+    result: Evaluation | MulticlassEvaluation
     _: KW_ONLY
     threshold: float | None = None
     model: Model | None = None
@@ -67,9 +71,11 @@ class Report(Document):
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        check_type(
-            "result", self.result, Evaluation, "Pass what evaluate returns, or use ComparisonReport for compare."
-        )
+        if not isinstance(self.result, MulticlassEvaluation):
+            remedy = "Pass what evaluate returns, or use ComparisonReport for compare."
+            check_type("result", self.result, Evaluation, remedy)
+        elif (self.threshold, self.tuning, self.rule) != (None, None, None):
+            raise ParameterError("threshold, tuning and rule are for two classes. Leave them out.")
         optional(NUMBER).check("threshold", self.threshold)
         if self.model is not None:
             check_type("model", self.model, Model, "Pass what a classifier's fit, or load_model, returns.")
@@ -83,32 +89,39 @@ class Report(Document):
         check_type("settings", self.settings, Mapping, "Pass a dict of names and values.")
 
     def _title(self) -> str:
+        if isinstance(self.result, MulticlassEvaluation):
+            return f"Telling the classes of {self.result.label_col} apart"
         return f"Finding the rows where {self.result.label_col} is {quote(self.result.pos_label)}"
 
     def _sections(self) -> list[str]:
-        tuning = self.tuning or self.result
-        point = self.result.at(self._decision_threshold(tuning))
+        result = self.result
+        if isinstance(result, MulticlassEvaluation):
+            data = class_sizes_table(self.splits) + settings_table(self.model, self.settings)
+            return [*class_sections(result, self.model), f"<h2>The data</h2>{data}" if data else ""]
+        tuning = self.tuning or result
+        point = result.at(self._decision_threshold(tuning))
         return [
             "<h2>The decision</h2>",
-            decision_section(self.result, point, self.rule, has_tuning_rows=self.tuning is not None),
+            decision_section(result, point, self.rule, has_tuning_rows=self.tuning is not None),
             "<h2>Other operating points</h2>",
-            operating_points_section(self.result, point, tuning, self.rule),
+            operating_points_section(result, point, tuning, self.rule),
             "<h2>Curves</h2>",
-            self._curves_section(point),
+            _curves_section(result, point),
             "<h2>The data</h2>",
-            data_section(self.result, self.splits, self.model, self.settings),
+            data_section(result, self.splits, self.model, self.settings),
         ]
 
     def _decision_threshold(self, tuning: Evaluation) -> float:
         if self.threshold is not None:
             return self.threshold
-        if self.model:
+        if self.model and self.model.threshold is not None:
             return self.model.threshold
         return tuning.best_threshold("f1").threshold
 
-    def _curves_section(self, point: OperatingPoint) -> str:
-        kinds = list(PLOTS)
-        if self.result.brier_score is None:  # the scores are no probabilities
-            kinds.remove("calibration")
-        charts = "".join(self.result.plot(kind, point).svg for kind in kinds)
-        return f'<div class="plots">{charts}</div>'
+
+def _curves_section(result: Evaluation, point: OperatingPoint) -> str:
+    kinds = list(PLOTS)
+    if result.brier_score is None:  # the scores are no probabilities
+        kinds.remove("calibration")
+    charts = "".join(result.plot(kind, point).svg for kind in kinds)
+    return f'<div class="plots">{charts}</div>'

@@ -125,7 +125,9 @@ class BaseSampler(LabelParams, ABC):
             rows = rows.rows
 
         if change := self._describe_change(request, plan):
-            rows = mark_resampled(rows, request.groups.label, change, plan.before, plan.after)
+            # Where weights undo the change of counts, only a mark that says so may give them.
+            before = {} if plan.is_weighted and change != "weighted" else plan.before
+            rows = mark_resampled(rows, request.groups.label, change, before, plan.after)
         return rows, plan
 
     def fit(self, *arguments: object) -> NoReturn:
@@ -136,6 +138,11 @@ class BaseSampler(LabelParams, ABC):
         )
 
     copy = fit
+
+    @property
+    def added_weight_col(self) -> str | None:
+        """The column of weights that the result gets, which an estimator must then read. None for most samplers."""
+        return None
 
     @abstractmethod
     def _resample(self, request: SamplingRequest) -> DataFrame | CountedRows:
@@ -156,7 +163,8 @@ class BaseSampler(LabelParams, ABC):
     def _describe_change(self, request: SamplingRequest, plan: SamplingPlan) -> Change | None:
         """What the mark says was done to the rows, if anything.
 
-        Only a method that drops rows at random may say "dropped", since class weights can undo only that.
+        Only a method that drops rows at random may say "dropped", since class weights can undo only that. One whose
+        own weights make up for the dropped rows says "weighted".
         """
         if request.adds_rows:
             return "added"

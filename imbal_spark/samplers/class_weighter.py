@@ -7,45 +7,28 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from imbal_spark._labels.classes import Counts, find_class
-from imbal_spark._labels.weights import CLASS_FACTORS, factor_by_class, numeric_column
+from imbal_spark._labels.costs import COST_MATRIX, CostMatrix, costs_by_class, is_dict_of, parse_numbers
+from imbal_spark._labels.weights import factor_by_class
 from imbal_spark._spark.table import Table
-from imbal_spark._utils.params import AMOUNT, COLUMN, POSITIVE, Label, ParamType, param
+from imbal_spark._utils.params import POSITIVE, Label, ParamType, param
 from imbal_spark._utils.public_api import public_api
 from imbal_spark._utils.text import quote
 from imbal_spark.errors import ParameterError
 from imbal_spark.samplers.base import BaseSampler
 from imbal_spark.samplers.request import SamplingRequest
-
-CostMatrix = Mapping[Any, Mapping[Any, float]]
-
-
-def _parse_numbers(text: Any) -> Any:
-    if isinstance(text, Mapping):
-        return {key: _parse_numbers(value) for key, value in text.items()}
-    return text if text == "balanced" else float(text)
-
-
-def _is_dict_of(value: Any, value_type: ParamType) -> bool:
-    return isinstance(value, Mapping) and all(map(value_type.accepts, value.values()))
-
+from imbal_spark.samplers.weights import WeightParams
 
 _CLASS_WEIGHT = ParamType(
     '"balanced", or a dict of weights above 0',
-    lambda value: value == "balanced" if isinstance(value, str) else _is_dict_of(value, POSITIVE),
+    lambda value: value == "balanced" if isinstance(value, str) else is_dict_of(value, POSITIVE),
     convert=lambda value: value if isinstance(value, str) else dict(value),
-    parse=_parse_numbers,
-)
-_COST_MATRIX = ParamType(
-    "a dict {true class: {predicted class: cost}}",
-    lambda value: isinstance(value, Mapping) and all(_is_dict_of(row, AMOUNT) for row in value.values()),
-    convert=lambda value: {true_class: dict(row) for true_class, row in value.items()},
-    parse=_parse_numbers,
+    parse=lambda text: text if text == "balanced" else parse_numbers(text),
 )
 
 
 @public_api()
 @dataclass(frozen=True, kw_only=True)
-class ClassWeighter(BaseSampler):
+class ClassWeighter(WeightParams, BaseSampler):
     """Keep the rows as they are, and add a weight for each. An unlabelled row's weight is null.
 
     By default each class gets the same total weight, as with scikit-learn's "balanced".
@@ -70,12 +53,10 @@ class ClassWeighter(BaseSampler):
     )
     cost_matrix: CostMatrix | None = param(
         None,
-        _COST_MATRIX,
+        COST_MATRIX,
         "costs as {true class: {predicted class: cost}}, instead of class_weight",
         "A class then weighs the mean extra cost of mistaking it for another.",
     )
-    weight_col: str | None = param(None, COLUMN, "a column of row weights; never a feature")
-    output_col: str = param("sample_weight", COLUMN, "the added column: the class's weight times weight_col")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -109,29 +90,23 @@ class ClassWeighter(BaseSampler):
         given = {find_class(name, counts, "class_weight"): float(weight) for name, weight in self.class_weight.items()}
         return dict.fromkeys(counts, 1.0) | given
 
+    @property
+    def added_weight_col(self) -> str:
+        return self.output_col
+
     def _resample(self, request: SamplingRequest) -> DataFrame:
-        table = request.table
         factors = self.factors(request.groups.counts)
         weight = factor_by_class(factors, request.groups.label)
-
-        # The column records its class factors, so that calibration and metrics can take them out again.
-        recorded = {str(label): factor for label, factor in factors.items()}
-        if row_weight := numeric_column(table, self.weight_col, "weight_col"):
-            weight = weight * row_weight.col.cast("double")
-            earlier = row_weight.metadata.get(CLASS_FACTORS, {})
-            recorded = {name: factor * earlier.get(name, 1.0) for name, factor in recorded.items()}
-        return table.restore(table.df, {self.output_col: ("weight", weight)}, {CLASS_FACTORS: recorded})
+        class_factors = {str(label): factor for label, factor in factors.items()}
+        return self._restore_with_weights(request.table, request.table.df, weight, class_factors)
 
     def _check_columns(self, table: Table) -> None:
-        numeric_column(table, self.weight_col, "weight_col")
-        table.check_free(self.output_col, "Pass another output_col, or drop that column.")
+        self._check_weight_columns(table)
 
 
 def _weigh_by_costs(cost_matrix: CostMatrix, counts: Counts) -> dict[Label, float]:
     factors = dict.fromkeys(counts, 0.0)
-    for name, row in cost_matrix.items():
-        true_class = find_class(name, counts, "cost_matrix")
-        costs = {find_class(predicted, counts, "cost_matrix"): cost for predicted, cost in row.items()}
+    for true_class, costs in costs_by_class(cost_matrix, list(counts)).items():
         cost_if_right = costs.pop(true_class, 0)
         factors[true_class] = sum(costs.values()) / (len(counts) - 1) - cost_if_right
 

@@ -10,12 +10,14 @@ from imbal_spark.samplers.over.random_over import RandomOverSampler
 from imbal_spark.samplers.over.smote import SMOTE
 from imbal_spark.samplers.under.easy_ensemble import EasyEnsembleSampler
 from imbal_spark.samplers.under.edited import EditedNearestNeighbours
+from imbal_spark.samplers.under.hard_negative import HardNegativeSampler
 from imbal_spark.samplers.under.near_miss import NearMiss
 from imbal_spark.samplers.under.random_under import RandomUnderSampler
 from imbal_spark.samplers.under.tomek_links import TomekLinks
 
 SAMPLERS: dict[str, type[BaseSampler]] = {
     "random-under": RandomUnderSampler,
+    "hard-negative": HardNegativeSampler,
     "random-over": RandomOverSampler,
     "easy-ensemble": EasyEnsembleSampler,
     "smote": SMOTE,

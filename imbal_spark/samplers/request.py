@@ -29,6 +29,8 @@ class SamplingPlan(Tabular):
         The rows without a label. They pass through unchanged.
     n_subsets : int or None
         For `EasyEnsembleSampler`, whose `after` counts all subsets together.
+    is_weighted : bool
+        Whether the rows get weights that stand for those that are dropped, so that the base rate stays as it was.
 
     Examples
     --------
@@ -42,6 +44,7 @@ class SamplingPlan(Tabular):
     after: Counts
     unlabelled: int
     n_subsets: int | None = None
+    is_weighted: bool = False
 
     def _table(self) -> tuple[Sequence[str], Iterable[Sequence[object]]]:
         rows = [(str(label), size, self.after[label]) for label, size in self.before.items()]

@@ -78,6 +78,15 @@ def target_counts(counts: Counts, strategy: Strategy, direction: Direction) -> C
     return counts | _targets_from_ratio(counts, strategy, direction)
 
 
+def limit_imbalance(counts: Counts, ratio: float) -> Counts:
+    """The counts at which all smaller classes together then have at least this ratio to each class. None grows."""
+    targets: Counts = {}
+    for label, size in sorted(counts.items(), key=lambda item: item[1]):
+        smaller_rows = sum(target for other, target in targets.items() if counts[other] < size)
+        targets[label] = min(size, int(smaller_rows / as_fraction(ratio))) if smaller_rows else size
+    return {label: targets[label] for label in counts}
+
+
 def resolve_strategy_name(counts: Counts, name: str, direction: Direction) -> list[Label]:
     """The classes that a name such as "not minority" stands for."""
     if name == "auto":

@@ -52,12 +52,13 @@ def compare(
     Parameters
     ----------
     df : pyspark.sql.DataFrame
-        Rows of two classes, which have not been resampled.
-    methods : list or dict, default: six common methods
+        Rows that have not been resampled. With more than two classes there is no threshold: the areas are macro means,
+        and predictions are measured by their balanced accuracy.
+    methods : list or dict, default: seven common methods
         Each method is a name, a sampler, a list of samplers, or a classifier. A dict gives them names of your own. The
-        default is "class-weight", "random-under", "smote", "easy-ensemble", "balance-cascade" and "self-paced". The
-        baseline, "none", always runs. A classifier takes the estimator, features and seed given here, unless it has
-        its own.
+        default is "class-weight", "random-under", "smote", "easy-ensemble", "balance-cascade", "self-paced" and
+        "balanced-bagging". The baseline, "none", always runs. A classifier takes the estimator, features and seed given
+        here, unless it has its own.
 
     Returns
     -------

@@ -4,15 +4,22 @@ A threshold looks too good on the rows that it was picked on, which is why there
 """
 
 import logging
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from pyspark.sql import DataFrame
 
 from imbal_spark._labels.weights import without_class_factors
 from imbal_spark._spark.table import INTERNAL
-from imbal_spark.metrics.evaluation import Evaluation, evaluate
+from imbal_spark._utils.params import Label
+from imbal_spark._utils.text import quote
+from imbal_spark.errors import ParameterError
+from imbal_spark.metrics.evaluate import evaluate
+from imbal_spark.metrics.evaluation import Evaluation
 from imbal_spark.metrics.operating_point import OperatingPoint
 from imbal_spark.metrics.threshold import ThresholdRule
+from imbal_spark.models.base import Classifier
 from imbal_spark.models.model import Model
 
 log = logging.getLogger(__name__)
@@ -47,8 +54,23 @@ class HeldOutScorer:
     @property
     def measured_cols(self) -> list[str]:
         """The columns of scored rows that `measure` reads."""
-        names = (self.label_col, _PROBABILITY, self.weight_col, self.amount_col)
+        names = (self.label_col, _PROBABILITY, _PREDICTION, self.weight_col, self.amount_col)
         return [name for name in names if name is not None]
+
+    def check_suits(self, classes: Sequence[Label], classifiers: Collection[Classifier]) -> None:
+        """Refuse a setting that would have no effect with this number of classes."""
+        if len(classes) > 2 and (self.rule != ThresholdRule() or self.amount_col):
+            raise ParameterError(
+                f"A threshold's metric, its limits and amount_col are for two classes, but {quote(self.label_col)} has "
+                f"{len(classes):,}. Leave them out and give any costs as cost_matrix, or merge the classes into two."
+            )
+        samplers = [sampler for classifier in classifiers for sampler in getattr(classifier, "sampler", ())]
+        weighs_by_costs = any(getattr(sampler, "cost_matrix", None) for sampler in samplers)
+        if len(classes) == 2 and any(classifier.cost_matrix for classifier in classifiers) and not weighs_by_costs:
+            raise ParameterError(
+                "With two classes, the threshold is picked on held-out rows, and cost_matrix would have no effect. Use "
+                'the metric "cost" with cost_fp and cost_fn, or the method class-weight.'
+            )
 
     def score(self, model: Model, df: DataFrame) -> DataFrame:
         """Add the model's scores. Runs no Spark action.
@@ -60,13 +82,14 @@ class HeldOutScorer:
 
     def measure(self, scored_validation: DataFrame, scored_test: DataFrame) -> HeldOutResult:
         """Evaluate both parts, pick the threshold on the first, and apply it to the second."""
-        validation = self._evaluate(scored_validation, "validation")
-        test = self._evaluate(scored_test, "test")
+        validation = self.evaluate(scored_validation, "validation")
+        test = self.evaluate(scored_test, "test")
         validation_point = validation.best_threshold(**asdict(self.rule))
         test_point = self.rule.with_costs(test.at(validation_point.threshold))
         return HeldOutResult(validation, test, validation_point, test_point)
 
-    def _evaluate(self, scored: DataFrame, part_name: str) -> Evaluation:
+    def evaluate(self, scored: DataFrame, part_name: str) -> Any:
+        """An `Evaluation`, or with more than two classes a `MulticlassEvaluation`."""
         log.info("Scoring the %s rows", part_name)
         return evaluate(
             scored, self.label_col, score_col=_PROBABILITY, weight_col=self.weight_col, amount_col=self.amount_col

@@ -12,7 +12,15 @@ from imbal_spark.models.names import METHODS, make_classifier
 from imbal_spark.models.resampled import ResampledClassifier
 from imbal_spark.samplers.base import BaseSampler
 
-DEFAULT_METHODS = ("class-weight", "random-under", "smote", "easy-ensemble", "balance-cascade", "self-paced")
+DEFAULT_METHODS = (
+    "class-weight",
+    "random-under",
+    "smote",
+    "easy-ensemble",
+    "balance-cascade",
+    "self-paced",
+    "balanced-bagging",
+)
 
 FEATURE_SETTINGS = ("feature_cols", "exclude_cols", "categorical_cols")
 

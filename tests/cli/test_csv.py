@@ -12,6 +12,7 @@ ROWS = [
 ]
 
 
+@pytest.mark.slow
 def test_values_keep_their_meaning_through_a_round_trip(job, spark, tmp_path):
     (tmp_path / "in.csv").write_text(HEADER + "".join(ROWS))
     copy = ["resample", "--method", "random-over", "--sampling-strategy", "0.5"]

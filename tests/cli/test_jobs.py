@@ -160,6 +160,7 @@ def test_an_output_that_overlaps_the_input_is_refused_however_it_is_spelled(fail
         assert "overlaps the input" in failure("resample", *command)
 
 
+@pytest.mark.slow
 def test_spark_submit_runs_a_launcher(source, tmp_path):
     tools = Path(sys.executable).parent
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SPARK_")}

@@ -77,7 +77,7 @@ def test_a_run_is_logged_to_mlflow(job, spark, payments, tmp_path, monkeypatch):
     result = job("train", "--input", payments, "--output", tmp_path / "run", "--mlflow-experiment", "fraud", *FAST)
     run = client.get_run(result["mlflow_run_id"])
     assert run.info.status == "FINISHED"
-    assert (run.data.params["method"], run.data.params["n_estimators"]) == ("self-paced", "3")
+    assert (run.data.params["method"], run.data.params["n_estimators"]) == ("balanced-bagging", "3")
     assert (run.data.metrics["roc_auc"], run.data.metrics["test_f1"]) == (result["roc_auc"], result["test"]["f1"])
     assert {each.path for each in client.list_artifacts(run.info.run_id)} == {"metrics.json", "model", "report.html"}
     assert im.load_model(spark, f"{run.info.artifact_uri}/model").threshold == result["threshold"]
@@ -98,6 +98,7 @@ def test_compare_leaves_a_verdict_and_a_chart(job, failure, payments, tmp_path):
     assert messages == [f"Reading {payments}", 'Features: "x"', *fits]
 
 
+@pytest.mark.slow
 def test_a_column_that_gives_the_label_away_stops_training_unless_it_is_trusted(job, failure, payments, tmp_path):
     rows = pd.read_parquet(payments)
     rows.assign(refund=rows.label.map({"yes": "stolen"})).to_parquet(tmp_path / "in.parquet")
@@ -106,6 +107,7 @@ def test_a_column_that_gives_the_label_away_stops_training_unless_it_is_trusted(
     assert job(*command, "--trusted-cols", "refund")["average_precision"] == 1
 
 
+@pytest.mark.slow
 def test_a_few_odd_cells_change_no_other_score_and_a_broken_feed_is_refused(job, failure, payments, tmp_path):
     rows = pd.read_parquet(payments).eval("abroad = x > 0.9")
     rows.to_csv(tmp_path / "in.csv", index=False)

@@ -15,8 +15,8 @@ def make_rows(n=600, seed=0, share=0.3):
     return RowBlock.of(
         keys=random.integers(2**63, size=n),
         x=x,
-        positive=margin > np.quantile(margin, 1 - share),
+        class_index=(margin > np.quantile(margin, 1 - share)).astype(int),
         weight=np.ones(n),
         fold=np.zeros(n, int),
-        minority_is_positive=share <= 0.5,
+        majority_index=int(share > 0.5),
     )

@@ -22,14 +22,14 @@ from imbal_spark._learning.bounds import robust_bounds
 from imbal_spark._learning.ensemble import Ensemble, estimator_output
 from imbal_spark._learning.export import to_member
 from imbal_spark._learning.member import MemberFitter, _fit_estimator, _round_to_quantiles
-from imbal_spark._learning.rows import draw_by_stratum
+from imbal_spark._learning.rows import Draw
 from imbal_spark._learning.sigmoid import fit_sigmoid, round_margins
 from imbal_spark._spark.pool import MemoryPool
 from tests.learning.rows import make_rows
 
 
-def fit_member(estimator, rows, *, weights_within_class=False):
-    return MemberFitter(estimator, 0, weights_within_class).fit(rows, 0)
+def fit_member(estimator, rows, weighting="overall"):
+    return MemberFitter(estimator, 0, weighting).fit(rows, 0)
 
 
 EXPORTED = [
@@ -135,7 +135,7 @@ def test_weights_reach_the_estimator_or_are_refused():
     plain = fit_member(LogisticRegression(), rows).bias
     weighted = fit_member(LogisticRegression(), heavy).bias
     assert weighted - plain == pytest.approx(np.log(9), abs=0.4)
-    assert fit_member(LogisticRegression(), heavy, weights_within_class=True).bias == plain
+    assert fit_member(LogisticRegression(), heavy, "within_class").bias == plain
     with pytest.raises(ParameterError, match="KNeighborsClassifier takes no weights"):
         fit_member(KNeighborsClassifier(), heavy)
 
@@ -173,6 +173,7 @@ def test_a_draw_is_exact_in_each_stratum():
     rows = make_rows(5000)
     sizes = np.array([3500, 1500])
     wanted = np.array([40, 1500])
-    drawn = draw_by_stratum(MemoryPool([rows]), lambda block: block.positive.astype(int), sizes, wanted, stream=0)
+    draw = Draw(lambda block: block.class_index, sizes, wanted, stream=0)
+    drawn = MemoryPool([rows]).gather_in_task(draw.candidates, draw.choose)
     assert np.bincount(drawn.positive).tolist() == [40, 1500]
     assert len(set(drawn.keys)) == 1540

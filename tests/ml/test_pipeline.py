@@ -138,6 +138,7 @@ def test_settings_are_saved_as_plain_data_and_build_nothing_foreign():
 
 
 @pytest.mark.caches
+@pytest.mark.slow
 def test_nested_parameters_are_tuned_by_a_validator_that_was_saved_and_loaded(spark, stored, tmp_path):
     df = stored(im.make_classification(spark, 400, n_features=2, weights=[0.8], class_sep=2).drop("id").coalesce(1))
     classifier = im.ResampledClassifier(sampler=im.SMOTE(), estimator=tree.DecisionTreeClassifier())

@@ -7,6 +7,7 @@ import pytest
 from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions as F
 from scipy.special import expit
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -20,6 +21,12 @@ from tests.support import classes, count_by
 
 BOOSTING = HistGradientBoostingClassifier(max_iter=15, max_leaf_nodes=4, min_samples_leaf=5)
 CLASSIFIERS = {
+    "bagging": im.BalancedBaggingClassifier(sampling_strategy=0.1),
+    "bagged-draws": im.BalancedBaggingClassifier(sampler=im.RandomUnderSampler(), n_estimators=2, estimator=BOOSTING),
+    "bagged-without-weights": im.BalancedBaggingClassifier(
+        sampling_strategy=0.2, estimator=LinearDiscriminantAnalysis()
+    ),
+    "forest": im.BalancedRandomForestClassifier(n_estimators=15, max_depth=4),
     "easy": im.EasyEnsembleClassifier(n_estimators=3),
     "easy-votes": im.EasyEnsembleClassifier(n_estimators=7, estimator=BOOSTING, voting="hard", replacement=True),
     "cascade": im.BalanceCascadeClassifier(n_estimators=3, estimator=BOOSTING),
@@ -50,10 +57,10 @@ def test_with_50_positives_probabilities_rank_well_and_are_on_the_real_base_rate
     assert 0.7 < scored.probability.mean() / 0.02 < 1.4
     assert (scored.prediction == np.where(scored.probability >= model.threshold, "fraud", "ok")).all()
     assert (model.feature_cols, model.summary["skipped"]) == (["a.b", "gappy", "shop"], {"user": "identifier"})
-    assert model.threshold == (expit(model.intercept) if name == "easy-votes" else 0.02)
+    assert model.threshold == (expit(model.ensembles.sigmoids[0].intercept) if name == "easy-votes" else 0.02)
 
 
-@pytest.mark.parametrize("name", ["easy", "self-paced"])
+@pytest.mark.parametrize("name", ["easy", "self-paced", "bagging"])
 def test_the_same_seed_gives_the_same_model_under_any_partitioning(fitted, train, name):
     again = CLASSIFIERS[name].fit(train.repartition(7).sortWithinPartitions("gappy"))
     np.testing.assert_array_equal(probabilities(again, train), probabilities(fitted(name), train))
@@ -82,11 +89,20 @@ def test_rows_that_one_member_cannot_hold_are_divided_among_more_with_all_classe
     """Ten members would have five positives each, so there each positive goes to two."""
     monkeypatch.setattr(training, "_MANY_MINORITY_ROWS", 50)
     monkeypatch.setattr(limits, "MEMBER_VALUES", values)
-    priors = im.ResampledClassifier(estimator=DummyClassifier()).fit(train).ensemble.members
+    priors = im.ResampledClassifier(estimator=DummyClassifier()).fit(train).ensembles.members
     assert len(priors) == members
     assert np.mean([member.output_function()(np.zeros((1, 6))) for member in priors]) == pytest.approx(share, rel=0.05)
     model = im.ResampledClassifier(estimator=LogisticRegression()).fit(train)
     assert im.evaluate(model.transform(test)).roc_auc > 0.85
+
+
+def test_a_bagged_sample_that_one_member_cannot_hold_is_drawn_down_with_weights(train, monkeypatch):
+    monkeypatch.setattr(limits, "MEMBER_VALUES", 12_000)
+    classifier = im.BalancedBaggingClassifier(
+        sampler=im.RandomOverSampler(), n_estimators=1, estimator=DummyClassifier()
+    )
+    (member,) = classifier.fit(train).ensembles.members
+    assert member.output_function()(np.zeros((1, 6))) == pytest.approx(0.5, abs=0.06)
 
 
 def test_costs_place_the_threshold_and_only_real_weights_move_the_base_rate(train, test):
@@ -98,6 +114,13 @@ def test_costs_place_the_threshold_and_only_real_weights_move_the_base_rate(trai
     scored = model.transform(test).toPandas()
     assert 0.7 < np.average(scored.probability, weights=np.where(scored.label == "ok", 4, 1)) / model.threshold < 1.4
     assert dataclasses.replace(classifier, cost_fp=1, cost_fn=9).fit(weighted).threshold == 0.1
+    bagging = im.BalancedBaggingClassifier(
+        estimator=LogisticRegression(),
+        weight_col="sample_weight",
+        cost_matrix={"ok": {"fraud": 1}, "fraud": {"ok": 4, "fraud": 1}},
+    ).fit(weighted)
+    assert bagging.threshold == 0.25
+    assert bagging.transform(test).toPandas().probability.mean() == pytest.approx(scored.probability.mean(), rel=0.2)
 
 
 def test_scoring_finds_columns_by_name_and_keeps_the_others(fitted, spark):
@@ -121,7 +144,9 @@ def test_arrays_wide_vectors_codes_and_a_common_positive_class(spark, monkeypatc
         for i in range(600)
     ]
     df = spark.createDataFrame(rows, ["array", "vector", "code", "label"])
-    classifier = im.EasyEnsembleClassifier(estimator=DecisionTreeClassifier(), categorical_cols=["code"])
+    classifier = im.EasyEnsembleClassifier(
+        estimator=HistGradientBoostingClassifier(min_samples_leaf=1), categorical_cols=["code"]
+    )
     model = classifier.fit(df)
     assert [each.levels for each in model.encoder.inputs] == [(), (7, 8, 9), tuple("01234")]
     scored = model.transform(df.withColumn("code", F.col("code").cast("double")))
@@ -132,7 +157,6 @@ def test_arrays_wide_vectors_codes_and_a_common_positive_class(spark, monkeypatc
 @pytest.mark.parametrize(
     ("change", "settings", "message"),
     [
-        ({"label": "id % 3"}, {}, "takes two classes"),
         ({"label": "id < 4"}, {}, "has 4 rows to train on"),
         ({"x": "IF(id = 99, double('inf'), x)"}, {}, '"x" holds infinity'),
         ({"w": "id - 1"}, {"weight_col": "w"}, "negative or infinite in 1 row"),

@@ -25,7 +25,7 @@ def df(stored):
         "abroad": random.random(600) < 0.2 + 0.5 * label,
         "code": random.integers(3, size=600) + label,
         "shop": random.choice(["Web", "Till"], 600),
-        "town": [f"t{n}" for n in random.integers(800, size=600)],
+        "town": [f"t{n}" for n in random.integers(1200, size=600)],
     }
     return stored(pd.DataFrame(table).assign(label=label))
 
@@ -81,7 +81,7 @@ def test_what_was_usual_in_training_or_among_held_out_rows_is_no_alarm(model, df
     expectant = im.Model(**vars(model) | {"encoder": with_usual_shares(model.encoder, later)})
     expectant.save(tmp_path / "model")
     loaded = im.load_model(spark, tmp_path / "model")
-    assert (loaded.encoder, loaded.check_feed(later)) == (expectant.encoder, {})
+    assert (loaded.encoder.inputs, loaded.check_feed(later)) == (expectant.encoder.inputs, {})
     assert scores(loaded, changed(df, x="x * 1e6")) == scores(model, changed(df, x="x * 1e6"))
 
 

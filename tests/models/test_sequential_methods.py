@@ -19,7 +19,7 @@ from imbal_spark.models.rusboost import train_rusboost
 from imbal_spark.models.self_paced import train_self_paced
 from tests.learning.rows import make_rows
 
-FITTER = MemberFitter(DecisionTreeClassifier(max_depth=4), 0, weights_within_class=True)
+FITTER = MemberFitter(DecisionTreeClassifier(max_depth=4), 0, "within_class")
 METHODS = {
     "cascade": partial(train_cascade, n_stages=4),
     "self-paced": partial(train_self_paced, n_members=4, n_bins=5),

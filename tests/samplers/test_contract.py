@@ -22,8 +22,9 @@ SAMPLERS = {
     "easy-replacement": im.EasyEnsembleSampler(n_subsets=2, replacement=True),
     "smote": im.SMOTE(k_neighbors=3),
 }
-# Which rows these take depends on distances, so the promises on random choice do not apply.
+# Which rows these take depends on their features, so the promises on random choice do not apply.
 BY_DISTANCE = {
+    "hard-negative": im.HardNegativeSampler(sampling_strategy="auto"),
     "rose": im.RandomOverSampler(shrinkage=1),
     "borderline": im.BorderlineSMOTE(kind="borderline-2", k_neighbors=3),
     "adasyn": im.ADASYN(),
@@ -101,7 +102,7 @@ def test_counts_are_exact_and_real_rows_unaltered_under_any_partitioning(sampler
     assert plan.before == {"it's rare": 23, "ok": 130}
     assert Counter(row[width - 1] for row in rows) == plan.after | {None: 2, "": 1, " \t": 1}
     assert unmarked_fields(result)[:width] == awkward.schema.fields
-    assert result.columns[width:] == (["subset"] if plan.n_subsets else [])
+    assert result.columns[width:] == ["subset"] * bool(plan.n_subsets) + ["sample_weight"] * plan.is_weighted
 
     before = bag(awkward)
     after = Counter(repr(row[:width]) for row in rows)
@@ -165,6 +166,7 @@ def test_a_split_and_a_sample_with_one_seed_are_independent(sampler, spark):
     assert 0.02 < len(part & whole) / len(part) < 0.35
 
 
+@pytest.mark.parametrize("sampler", [*SAMPLERS, "hard-negative"], indirect=True)
 def test_strata_keep_their_share_of_each_class(sampler, spark):
     df = classes(spark, [300, 41]).selectExpr(
         "*", "CASE WHEN id % 5 = 0 THEN 'n' WHEN id % 5 < 3 THEN 's' END AS region"

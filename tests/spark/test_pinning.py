@@ -128,7 +128,11 @@ def test_where_nothing_can_be_kept_the_error_names_the_remedy(wide, monkeypatch)
 
 def test_scores_of_a_model_too_large_for_a_closure_are_not_copied(wide, monkeypatch):
     monkeypatch.setattr(limits, "CONNECT_CLOSURE_BYTES", 0)
-    rows, _ = broadcast.broadcast_to_udf(wide, "a model")
+
+    def work(model, batches) -> object:
+        return batches
+
+    rows, _ = broadcast.broadcast_to_udf(wide, "a model", work)
     assert find_instability(rows) is None
 
 

@@ -103,6 +103,7 @@ def test_a_copy_holds_geometries(spark, tmp_path):
         assert find_instability(copy) is None
 
 
+@pytest.mark.slow
 def test_cross_validators_threads_use_the_block(spark, tmp_path, monkeypatch):
     from pyspark.ml.classification import LogisticRegression
     from pyspark.ml.tuning import CrossValidator

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import imbal_spark as im
-from imbal_spark._features.encoder import FeatureEncoder
+from imbal_spark._features.layout import learn_layout
 from imbal_spark._utils import limits
 from imbal_spark.workflows import leaks
 
@@ -29,5 +29,5 @@ def test_columns_that_tell_the_label_alone_are_named_and_a_strong_one_is_not(
         }
     )
     rows = im.ResampledClassifier().check(stored(table[:4000]))
-    found = leaks.find_leaks(rows, FeatureEncoder.fit(rows.usable.df, rows.features), stored(table[4000:]), ["meant"])
+    found = leaks.find_leaks(rows, learn_layout(rows.usable.df, rows.features), stored(table[4000:]), ["meant"])
     assert found == pytest.approx({"reason": 1, "refund": 1, "status": 1, "inside": 1, "flag": 200 / 201})

@@ -12,7 +12,8 @@ from imbal_spark.cli.jobs import JobResult, PreparedJob
 from imbal_spark.cli.session import RunSettings
 from imbal_spark.cli.training_output import write_training_result
 from imbal_spark.datasets.classification import make_classification
-from imbal_spark.workflows.train import TrainingSetup, train
+from imbal_spark.workflows.setup import TrainingSetup
+from imbal_spark.workflows.train import train
 
 _COST_OF_AN_ALERT = 5.0
 """Small beside a typical amount, so that the cheapest threshold raises alerts, but not on every payment."""

@@ -9,7 +9,9 @@ from imbal_spark._io.input import InputSettings, roles_in
 from imbal_spark._utils.params import NUMBER, JobValues, Params, from_settings, param
 from imbal_spark.cli.jobs import JobResult, PreparedJob
 from imbal_spark.cli.session import RunSettings
-from imbal_spark.metrics.evaluation import ScoreColumns, evaluate
+from imbal_spark.errors import ParameterError
+from imbal_spark.metrics.evaluate import ScoreColumns, evaluate
+from imbal_spark.metrics.multiclass import MulticlassEvaluation
 from imbal_spark.metrics.operating_point import side_by_side
 from imbal_spark.metrics.threshold import ThresholdRule
 from imbal_spark.report.page import Report
@@ -37,18 +39,24 @@ def prepare(values: JobValues) -> PreparedJob:
         output = FolderOutput.claim(spark, target.output, target.overwrite, source.paths) if target.output else None
         df = source.for_named_columns().read(spark, roles_in(values))
         evaluation = evaluate(df, **asdict(columns))
-        best_point = evaluation.best_threshold(**asdict(rule))
-        given_point = rule.with_costs(evaluation.at(given_threshold))
-
-        data = evaluation.to_dict() | {
-            "rule": rule.given_settings(),
-            "best_threshold": best_point.to_dict(),
-            "given_threshold": given_point.to_dict(),
-        }
-        points = side_by_side({f"best {rule.metric}": best_point, "given": given_point})
-        paragraphs = [str(evaluation), points, _REMINDER]
-        if output is not None:
+        if isinstance(evaluation, MulticlassEvaluation):
+            if rule != ThresholdRule() or "threshold" in values:
+                raise ParameterError("A threshold is for one class against the rest. Name that class with --pos-label.")
+            data = evaluation.to_dict()
+            paragraphs = [str(evaluation)]
+            report = Report(evaluation, settings=asdict(columns))
+        else:
+            best_point = evaluation.best_threshold(**asdict(rule))
+            given_point = rule.with_costs(evaluation.at(given_threshold))
+            data = evaluation.to_dict() | {
+                "rule": rule.given_settings(),
+                "best_threshold": best_point.to_dict(),
+                "given_threshold": given_point.to_dict(),
+            }
+            points = side_by_side({f"best {rule.metric}": best_point, "given": given_point})
+            paragraphs = [str(evaluation), points, _REMINDER]
             report = Report(evaluation, threshold=best_point.threshold, rule=rule, settings=asdict(columns))
+        if output is not None:
             with output.staging() as staged:
                 output.write_results(staged, data, report.html())
             paragraphs.append(f"Wrote metrics.json and report.html to {output}")

@@ -2,11 +2,14 @@
 
 import logging
 from dataclasses import dataclass
+from typing import Any
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from imbal_spark._io.data_output import DataOutputSettings
 from imbal_spark._io.input import InputSettings
+from imbal_spark._spark.table import Table
 from imbal_spark._utils.params import FLAG, NUMBER, TEXT, JobValues, from_settings, param, required
 from imbal_spark._utils.text import format_threshold, pluralize, quote
 from imbal_spark.cli.jobs import JobResult, PreparedJob
@@ -45,6 +48,8 @@ def prepare(values: JobValues) -> PreparedJob:
         df = source.for_named_columns().read(spark, roles_of_features(model.encoder))
         output = output.suited_to(df)
         scored = model.add_scores(df, settings.probability_col, settings.prediction_col, parse_text=True)
+        if output.format == "csv" and len(model.classes) > 2:
+            scored = _with_array_as_text(scored, settings.probability_col)
 
         health = feed.measure_health(model.encoder, df)
         if settings.check_feed:
@@ -56,12 +61,24 @@ def prepare(values: JobValues) -> PreparedJob:
             # Counting the written rows saves scoring them a second time.
             prediction_counts = class_counts(written, settings.prediction_col).counts
         n_rows = sum(prediction_counts.values())
-        n_alerts = prediction_counts.get(model.pos_label, 0)
-        summary = (
-            f"Wrote {pluralize(n_rows)} to {output_name}. At the threshold {format_threshold(model.threshold)}, "
-            f"{n_alerts:,} of them are predicted as {quote(model.pos_label)}."
-        )
-        data = {"output": output_name, "rows": n_rows, "alerts": n_alerts, "infinite": infinite_counts}
-        return JobResult(summary, data)
+        data: dict[str, Any] = {"output": output_name, "rows": n_rows, "infinite": infinite_counts}
+        if len(model.classes) > 2:
+            data["predictions"] = prediction_counts
+            counts = ", ".join(f"{rows:,} as {quote(label)}" for label, rows in prediction_counts.items())
+            predicted = f"Predicted are {counts or 'none'}."
+        else:
+            data["alerts"] = prediction_counts.get(model.pos_label, 0)
+            predicted = (
+                f"At the threshold {format_threshold(model.threshold)}, {data['alerts']:,} of them are predicted as "
+                f"{quote(model.pos_label)}."
+            )
+        return JobResult(f"Wrote {pluralize(n_rows)} to {output_name}. {predicted}", data)
 
     return run
+
+
+def _with_array_as_text(df: DataFrame, name: str) -> DataFrame:
+    """CSV has no arrays, so the probabilities are written as JSON, such as [0.9,0.07,0.03]."""
+    table = Table.of(df)
+    field = table.find(name, "probability_col")
+    return table.restore(table.df.withColumn(field.ref, F.to_json(field.col)))

@@ -19,8 +19,9 @@ from imbal_spark.errors import ParameterError
 from imbal_spark.metrics.threshold import ThresholdRule
 from imbal_spark.models.base import Classifier
 from imbal_spark.models.names import METHODS
+from imbal_spark.workflows.setup import TrainingSetup, TrainSettings
 from imbal_spark.workflows.splits import SplitSettings
-from imbal_spark.workflows.train import TrainingSetup, TrainSettings, train
+from imbal_spark.workflows.train import train
 
 _PARAMS_FOR_ANY_METHOD = (
     InputSettings,
