@@ -91,6 +91,7 @@ def large(arguments, folder):
         seconds = f"{fetched - began:.0f} s to get them and {time.perf_counter() - fetched:.0f} s to fit"
         precision, ratio = measure(model, test, "label")
         print(f"{name}: {len(rows):,} rows, {seconds}, average precision {precision:.4f} ({ratio:.2f})", flush=True)
+    spark.stop()
 
 
 def main():
