@@ -164,8 +164,8 @@ def check_output(page, example, printed):
 
 
 def check_pictures(page, folder):
-    """The SVG pictures of a page are the files that its examples write."""
-    shown = [page.parent / path for path, _ in LINK.findall(prose(page)) if path.endswith(".svg")]
+    """A page's SVG pictures in images/ are the files that its examples write. Others need data that tests lack."""
+    shown = [page.parent / path for path, _ in LINK.findall(prose(page)) if re.search(r"images/.*\.svg$", path)]
     for picture in shown:
         assert (folder / picture.name).read_text(encoding="utf-8").startswith("<svg")
         if RENEW:
