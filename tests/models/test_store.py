@@ -97,3 +97,13 @@ def test_a_damaged_partial_or_newer_model_is_named_as_such(spark, tmp_path, dama
     damage(Path(shutil.copytree(SAVED / "v1-trees", tmp_path / "model")))
     with pytest.raises(im.StorageError, match=message):
         im.load_model(spark, tmp_path / "model")
+
+
+def test_a_saved_model_of_three_classes_a_large_category_and_a_time_scores_the_same(spark):
+    expected = pd.read_json(SAVED / "v3-classes.json", convert_dates=False, precise_float=True)
+    rows = spark.createDataFrame(
+        expected[["merchant", "paid_at"]].to_numpy().tolist(), "merchant string, paid_at string"
+    )
+    scored = im.load_model(spark, SAVED / "v3-classes").transform(rows).toPandas()
+    np.testing.assert_allclose(np.vstack(scored.probability), np.vstack(expected.probability), rtol=1e-9)
+    assert scored.prediction.tolist() == expected.prediction.tolist()
