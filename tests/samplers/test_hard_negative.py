@@ -2,7 +2,7 @@
 
 import gc
 import threading
-from imbal_spark._spark.plans import explain
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +13,7 @@ from sklearn import linear_model
 import imbal_spark as im
 from imbal_spark._selection.priority import INCLUSION, SIZE, keep_by_priority
 from imbal_spark._selection.selection import KEY, Selection
+from imbal_spark._spark.plans import explain
 from imbal_spark._spark.table import Table
 from imbal_spark.samplers.targets import limit_imbalance
 from tests.support import classes, count_by
