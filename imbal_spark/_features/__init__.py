@@ -10,15 +10,16 @@ Choosing them:
 Bringing them from Spark to NumPy:
 
 - `transfer` casts features to what pandas carries unchanged, and reads them back into the classes of `columns`.
-- `columns` holds a feature's values in memory. Samplers work on these.
+- `columns` holds a feature's values in memory, and `stacking` makes a matrix of its arrays or vectors.
 
 Turning them into the matrix that a model sees:
 
 - `layout` learns the matrix's layout from the training rows, and `encoder` fills the matrix for any batch.
-- `levels`, `missing`, `sizes` and `times` measure what that needs: a category's values, the missing values, the length
-  of arrays and vectors, and the span of times. `calendar` takes a time apart.
+- `binding` reads such a batch from Spark, and `pandas_input` from pandas. Both give a level its one `spelling`.
+- `levels`, `missing`, `sizes` and `times` measure what the layout needs: a category's values, the missing values, the
+  length of arrays and vectors, and the span of times. `calendar` takes a time apart.
 - `statistics` turns a large category into a few numbers, from the counts that `level_counting` makes.
 
-Other packages may use `choice`, `transfer`, `columns`, `layout`, `level_counting` and `encoder`. The checks of a batch
-that is to be scored also use `levels.count_levels` and `missing.count_missing`.
+Other packages may use `choice`, `transfer`, `columns`, `layout`, `level_counting`, `encoder`, `binding` and
+`pandas_input`.
 """

@@ -14,6 +14,9 @@ from imbal_spark._utils.arrays import Floats
 
 SECONDS_PER_DAY = 86_400
 
+ENDS_IN_A_ZONE = r":\d\d(\.\d+)?\s*[-+A-Za-z]"
+"""Finds a time as text in which something follows the clock, as in 12:30:00Z or 12:30+02:00."""
+
 _CYCLE_DAYS = {"hour": 1, "weekday": 7, "day": 31, "month": 366}
 """Each part, with the days after which it repeats. The names are saved with a model."""
 

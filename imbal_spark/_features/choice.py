@@ -1,5 +1,6 @@
 """Which columns are features, and of what kind: those that the user names, or else every column that is usable."""
 
+from imbal_spark._features.columns import FeatureKind
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,8 +16,6 @@ from imbal_spark._utils.text import quote, quote_all
 from imbal_spark.errors import DataError, ParameterError
 
 log = logging.getLogger(__name__)
-
-FeatureKind = Literal["number", "array", "vector", "category", "time"]
 
 _OUTPUT_COLUMN_SETS = ({"sample_weight"}, {"probability", "prediction"})
 """Columns that this library adds together, and that would give the label away. Their metadata marks them, but CSV,

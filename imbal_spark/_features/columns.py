@@ -5,12 +5,15 @@ Array code: no Spark.
 
 import hashlib
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from imbal_spark._utils.arrays import Bools, Floats, Ints
+
+FeatureKind = Literal["number", "array", "vector", "category", "time"]
 
 _BITS_DROPPED = 11
 """Of a 64-bit hash. The 53 that remain are held exactly by a double too."""

@@ -2,8 +2,10 @@
 
 A number is one column of the matrix, and an array or a vector has a column for each position. A time has one for each
 of its `calendar` parts. A small category is one-hot encoded, and a large one is replaced by its target `statistics`,
-whose columns come last. `FeatureEncoder` is this layout, which `layout` learns and which is saved with the model. Bound
-to a table, it says which columns Spark must send, and fills the matrix from each batch of them.
+whose columns come last. `FeatureEncoder` is this layout, which `layout` learns and which is saved with the model. It
+fills the matrix from a batch of features, which `binding` reads from Spark and `pandas_input` from pandas.
+
+Array code: no Spark.
 """
 
 from collections.abc import Sequence
@@ -12,19 +14,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from pyspark.sql import Column
-from pyspark.sql import types as T
 from scipy import sparse
 
 from imbal_spark._features.calendar import calendar_parts
-from imbal_spark._features.choice import Feature, FeatureKind, kind_of
-from imbal_spark._features.columns import Categories, Numbers, Vectors
-from imbal_spark._features.levels import LevelType, spell_level
+from imbal_spark._features.columns import Categories, FeatureColumn, FeatureKind, Numbers, Vectors
+from imbal_spark._features.spelling import LevelType
 from imbal_spark._features.statistics import NO_BLOCK, LevelCounts, LevelTable, combine_keys, find_keys
-from imbal_spark._features.times import is_time
-from imbal_spark._features.transfer import decode_feature, encode_in_spark
-from imbal_spark._spark.table import Table, is_text
 from imbal_spark._utils.arrays import Bools, Floats, Ints, Matrix
 from imbal_spark._utils.text import quote, quote_all
 from imbal_spark.errors import DataError
@@ -108,119 +103,63 @@ class FeatureEncoder:
         """Before the levels are counted: the layout in which large categories have their commonest levels one-hot."""
         return FeatureEncoder([replace(learnt, has_statistics=False) for learnt in self.inputs])
 
-    def knows_levels(self, position: int, levels: Sequence[str | None]) -> Bools:
-        """Whether the category at this position had each of these levels in training."""
+    def knows_levels(self, position: int, column: Categories) -> Bools:
+        """Whether the category at this position had each row's level in training."""
         learnt = self.inputs[position]
         if not learnt.has_statistics:
-            return np.array([level in learnt.levels for level in levels], bool)
+            return np.array([level in learnt.levels for level in column.names], bool)[column.codes]
         (table,) = (table for table in self.tables if table.inputs == (position,))
-        return find_keys(table.keys, _hash_levels(levels)) < len(table.keys)
+        return find_keys(table.keys, level_keys(column)) < len(table.keys)
 
-    def bind(self, table: Table, *, parse_text: bool = False) -> "BoundEncoder":
-        """Find the features in a table, by name. With `parse_text`, a number may come as text, read cell by cell."""
-        absent = [learnt.name for learnt in self.inputs if not table.has(learnt.name)]
-        if absent:
-            raise DataError(f"The model needs columns that the input does not have: {quote_all(absent)}. Add them.")
-        features = []
-        for learnt in self.inputs:
-            field = table.find(learnt.name, "The model")
-            if not _can_be_read_as(learnt.kind, field.type, parse_text=parse_text):
-                article = "an" if learnt.kind == "array" else "a"
-                raise field.wrong_type("The feature", f"{article} {learnt.kind}, as in training")
-            features.append(Feature(field, learnt.kind, learnt.time_zone))
-        return BoundEncoder(self, features)
+    def matrix(self, columns: Sequence[FeatureColumn], blocks: Ints | None = None, held_out: int = NO_BLOCK) -> Matrix:
+        """The matrix for a batch, which has a column for each of `inputs`, with its levels in their one spelling.
 
-
-@dataclass(frozen=True)
-class BoundEncoder:
-    """An encoder together with the columns of one table that hold its inputs."""
-
-    encoder: FeatureEncoder
-    features: Sequence[Feature]
-    """The table's column for each of `encoder.inputs`."""
-
-    def columns(self) -> list[str | Column]:
-        """What to select from the table, so that `matrix` can read it."""
-        return encode_in_spark(self.features)
-
-    def matrix(self, frame: pd.DataFrame, *, infinity_is_missing: bool = False, held_out: int = NO_BLOCK) -> Matrix:
-        """The matrix for a batch of `columns()`. A missing number is NaN, and an unseen category is all zeros.
-
-        `held_out` is a block whose labels the target statistics leave out.
+        A missing or infinite number is NaN, and an unseen category is all zeros. Training rows come with their
+        `blocks`, and `held_out` is a block whose labels the target statistics leave out.
         """
-        pieces = [
-            self._own_columns(frame, position, infinity_is_missing)
-            for position, learnt in enumerate(self.encoder.inputs)
-            if not learnt.has_statistics
-        ]
-        pieces += self._statistics_columns(frame, held_out)
-        if self.encoder.sparse_row_values is not None:
+        is_sparse = self.sparse_row_values is not None
+        keys = {}
+        pieces = []
+        for position, (learnt, column) in enumerate(zip(self.inputs, columns, strict=True)):
+            if isinstance(column, Categories) and learnt.has_statistics:
+                keys[position] = level_keys(column)
+            else:
+                pieces.append(_own_columns(column, learnt, keeps_sparse=is_sparse))
+        for table in self.tables:
+            pieces.append(table.look_up(combine_keys([keys[position] for position in table.inputs]), blocks, held_out))
+
+        if is_sparse:
             matrix = sparse.hstack([sparse.csr_matrix(piece) for piece in pieces], format="csr", dtype=float)
-            np.clip(matrix.data, -_FLOAT32_MAX, _FLOAT32_MAX, out=matrix.data)
+            _limit_in_place(matrix.data)
             return matrix
-
-        matrix = np.empty((len(frame), self.encoder.width), order="F")
-        start = 0
-        for piece in pieces:
-            end = start + piece.shape[1]
-            matrix[:, start:end] = piece.toarray() if sparse.issparse(piece) else piece
-            start = end
-        return np.clip(matrix, -_FLOAT32_MAX, _FLOAT32_MAX, out=matrix)
-
-    def level_hashes(self, frame: pd.DataFrame, position: int) -> Ints:
-        """The hash of each row's level of the category at this position."""
-        levels, codes = self._read_levels(frame, position)
-        return _hash_levels(levels)[codes]
-
-    def _read_levels(self, frame: pd.DataFrame, position: int) -> tuple[list[str | None], Ints]:
-        """The levels that the batch has, and each row's position among them."""
-        feature = self.features[position]
-        column = decode_feature(feature, frame)
-        assert isinstance(column, Categories)
-        level_type = self.encoder.inputs[position].level_type
-        return [spell_level(name, feature.field.type, level_type) for name in column.names], column.codes
-
-    def _own_columns(self, frame: pd.DataFrame, position: int, infinity_is_missing: bool) -> Matrix:
-        learnt = self.encoder.inputs[position]
-        if learnt.kind == "category":
-            levels, codes = self._read_levels(frame, position)
-            column_of_level = {level: number for number, level in enumerate(learnt.levels)}
-            column_of_code = np.array([column_of_level.get(level, _UNSEEN) for level in levels])
-            return column_of_code[codes, None] == np.arange(learnt.width)
-
-        column = decode_feature(self.features[position], frame, infinity_is_missing=infinity_is_missing)
-        assert not isinstance(column, Categories)
-        if learnt.kind == "time":
-            return calendar_parts(column.values, learnt.levels)
-        return _number_columns(column, learnt, keeps_sparse=self.encoder.sparse_row_values is not None)
-
-    def _statistics_columns(self, frame: pd.DataFrame, held_out: int) -> list[Floats]:
-        tables = self.encoder.tables
-        positions = {position for table in tables for position in table.inputs}
-        hashes = {position: self.level_hashes(frame, position) for position in positions}
-        blocks = frame[BLOCK].to_numpy(np.int64) if BLOCK in frame else None
-        return [
-            table.look_up(combine_keys([hashes[each] for each in table.inputs]), blocks, held_out) for table in tables
-        ]
+        matrix = np.empty((len(pieces[0]), sum(piece.shape[1] for piece in pieces)), order="F")
+        _limit_in_place(np.concatenate(pieces, axis=1, out=matrix))
+        return matrix
 
 
-def _hash_levels(levels: Sequence[str | None]) -> Ints:
-    """The prefix keeps the missing level apart from the text "None"."""
-    names = np.array([level and f"={level}" for level in levels], object)
-    return Categories(np.arange(len(names)), names).hashes()
+def level_keys(column: Categories) -> Ints:
+    """The hash of each row's level. The prefix keeps the missing level apart from the text "None"."""
+    names = np.array([level and f"={level}" for level in column.names], object)
+    return Categories(column.codes, names).hashes()
 
 
-def _can_be_read_as(kind: FeatureKind, data_type: T.DataType, *, parse_text: bool) -> bool:
-    """Whether a column of this type can stand for a feature that was of this kind in training."""
-    if data_type == T.NullType():
-        return kind != "vector"  # Spark can cast null to the other kinds, but can unwrap only a real vector.
-    if kind == "category":
-        return kind_of(data_type) in ("number", "category")
-    if kind == "time":
-        return is_time(data_type) or is_text(data_type)
-    if kind == "number" and (data_type == T.BooleanType() or (parse_text and is_text(data_type))):
-        return True
-    return kind_of(data_type) == kind
+def absent_columns_error(names: Sequence[str]) -> DataError:
+    return DataError(f"The model needs columns that the input does not have: {quote_all(names)}. Add them.")
+
+
+def _limit_in_place(values: Floats) -> None:
+    values[np.isinf(values)] = np.nan
+    np.clip(values, -_FLOAT32_MAX, _FLOAT32_MAX, out=values)
+
+
+def _own_columns(column: FeatureColumn, learnt: ModelFeature, *, keeps_sparse: bool) -> Matrix:
+    if isinstance(column, Categories):
+        column_of_level = {level: number for number, level in enumerate(learnt.levels)}
+        column_of_code = np.array([column_of_level.get(level, _UNSEEN) for level in column.names])
+        return column_of_code[column.codes, None] == np.arange(learnt.width)
+    if learnt.kind == "time":
+        return calendar_parts(column.values, learnt.levels)
+    return _number_columns(column, learnt, keeps_sparse=keeps_sparse)
 
 
 def _number_columns(column: Numbers | Vectors, learnt: ModelFeature, *, keeps_sparse: bool) -> Matrix:

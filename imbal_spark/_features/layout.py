@@ -1,5 +1,7 @@
 """Learning the layout of a model's feature matrix from the training rows. No label is read here."""
 
+from imbal_spark._features.binding import BoundEncoder, bind
+from imbal_spark._features.spelling import LevelType
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -8,8 +10,8 @@ from dataclasses import replace
 from pyspark.sql import DataFrame
 
 from imbal_spark._features.choice import Feature
-from imbal_spark._features.encoder import BoundEncoder, FeatureEncoder, ModelFeature
-from imbal_spark._features.levels import LevelType, count_levels, level_type_of
+from imbal_spark._features.encoder import FeatureEncoder, ModelFeature
+from imbal_spark._features.levels import count_levels, level_type_of
 from imbal_spark._features.missing import MissingCounts, count_missing
 from imbal_spark._features.sizes import find_largest_sizes, find_most_used_positions
 from imbal_spark._features.times import find_calendars
@@ -33,7 +35,7 @@ def learn_layout(df: DataFrame, features: Sequence[Feature], *, measures_gaps: b
     It runs one Spark action each if there are categories, times, or arrays and vectors, and one for each very long
     vector. With `measures_gaps`, one more finds the usual shares of missing values, which only a feed check needs.
     """
-    none_missing = MissingCounts(rows=1, missing=[0] * len(features), infinite=[])
+    none_missing = MissingCounts(rows=1, missing=[0] * len(features))
     counts = count_missing(df, features) if measures_gaps else none_missing
     sizes = find_largest_sizes(df, features)
     calendars = find_calendars(df, [feature.field for feature in features if feature.kind == "time"])

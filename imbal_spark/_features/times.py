@@ -11,15 +11,12 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from imbal_spark._features.calendar import SECONDS_PER_DAY, choose_parts
+from imbal_spark._features.calendar import ENDS_IN_A_ZONE, SECONDS_PER_DAY, choose_parts
 from imbal_spark._selection.timeline import local_microseconds_sql, text_as_time_sql
 from imbal_spark._spark.table import Field, is_text
 
 _MICROSECONDS = 10**6
 """In a second."""
-
-_ENDS_IN_A_ZONE = r":\d\d(\.\d+)?\s*[-+A-Za-z]"
-"""Something follows the clock, as in 12:30:00Z or 12:30+02:00."""
 
 
 class Calendar(NamedTuple):
@@ -38,7 +35,7 @@ def local_seconds(field: Field, time_zone: str) -> Column:
     elif is_text(field.type):
         instant = F.from_utc_timestamp(F.expr(text_as_time_sql(field.ref, "TIMESTAMP")), time_zone)
         as_written = F.expr(local_microseconds_sql(text_as_time_sql(field.ref, "TIMESTAMP_NTZ")))
-        microseconds = F.when(field.col.rlike(_ENDS_IN_A_ZONE), F.unix_micros(instant)).otherwise(as_written)
+        microseconds = F.when(field.col.rlike(ENDS_IN_A_ZONE), F.unix_micros(instant)).otherwise(as_written)
     else:
         microseconds = F.expr(local_microseconds_sql(f"CAST({field.ref} AS TIMESTAMP_NTZ)"))
     return F.floor(microseconds / _MICROSECONDS).cast("double")

@@ -5,6 +5,7 @@ doubles and strings: a number as a double, an array as an array of doubles, a ca
 vector as its size, indices and values. `decode_feature` reads a batch of them into the classes of `columns`.
 """
 
+from imbal_spark._features.stacking import common_size, stack_arrays, stack_vectors
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -73,7 +74,7 @@ class FeatureProfile:
     def merge(cls, feature: Feature, profiles: Sequence["FeatureProfile"]) -> "FeatureProfile":
         """The profile of all batches. Raises if their arrays or vectors differ in length."""
         return cls(
-            size=_common_size(feature, np.array([profile.size for profile in profiles if profile.size])),
+            size=common_size(feature.field.name, np.array([profile.size for profile in profiles if profile.size])),
             has_gaps=any(profile.has_gaps for profile in profiles),
             beyond_doubles=any(profile.beyond_doubles for profile in profiles),
         )
@@ -139,22 +140,28 @@ def as_struct(values: Sequence[str | Column]) -> Column:
     return F.struct(*columns)
 
 
-def decode_feature(feature: Feature, frame: pd.DataFrame, *, infinity_is_missing: bool = False) -> FeatureColumn:
+def decode_feature(feature: Feature, frame: pd.DataFrame, *, refuses_large: bool = True) -> FeatureColumn:
     """Read a feature from a batch of encoded columns. By default, a value too large to compute with is an error."""
     ref = feature.field.ref
     if feature.kind == "category":
         codes, names = pd.factorize(frame[ref].to_numpy(object), sort=True)
         return Categories(codes.astype(np.int64), np.array([*names, None], object))
 
-    handle_large_values = _infinity_as_nan if infinity_is_missing else partial(_refuse_large_values, feature)
+    column: Numbers | Vectors
     if feature.kind == "vector":
-        return _decode_vectors(feature, frame, handle_large_values)
-    if feature.kind == "array":
-        values = _decode_arrays(feature, frame[ref])
+        sizes, indices, values = (frame[vector_part_name(feature, part)] for part in _VECTOR_PARTS)
+        column = stack_vectors(
+            feature.field.name, sizes.to_numpy(float, na_value=np.nan), indices.tolist(), values.tolist()
+        )
     else:
-        values = frame[ref].to_numpy(float, na_value=np.nan)
-    is_integer = isinstance(element_type(feature), T.IntegralType)
-    return Numbers(handle_large_values(values), is_integer)
+        is_integer = isinstance(element_type(feature), T.IntegralType)
+        if feature.kind == "array":
+            column = Numbers(stack_arrays(feature.field.name, frame[ref].tolist()), is_integer)
+        else:
+            column = Numbers(frame[ref].to_numpy(float, na_value=np.nan), is_integer)
+    if refuses_large:
+        _refuse_large_values(feature, column.values.data if isinstance(column, Vectors) else column.values)
+    return column
 
 
 def _encoding_sql(feature: Feature) -> str:
@@ -171,64 +178,7 @@ def _encoding_sql(feature: Feature) -> str:
     return f"CAST({ref} AS DOUBLE)"
 
 
-def _decode_arrays(feature: Feature, arrays: pd.Series) -> Floats:
-    """A matrix with a row for each array. A null array is a row of NaN."""
-    lengths = _lengths(arrays)
-    is_present = lengths >= 0
-    size = _common_size(feature, lengths[is_present])
-    matrix = np.full((len(arrays), size), np.nan)
-    matrix[is_present] = _concatenate(arrays, float).reshape(int(is_present.sum()), size)
-    return matrix
-
-
-def _decode_vectors(feature: Feature, frame: pd.DataFrame, handle_large_values: Callable[[Floats], Floats]) -> Vectors:
-    """Sparse and dense vectors alike become the rows of one CSR matrix."""
-    stated_sizes = frame[vector_part_name(feature, "size")]
-    indices = frame[vector_part_name(feature, "indices")]
-    values = frame[vector_part_name(feature, "values")]
-
-    lengths = _lengths(values)
-    is_null = lengths < 0
-    is_sparse = stated_sizes.notna().to_numpy()
-    sizes = np.where(is_sparse, stated_sizes.to_numpy(float, na_value=0), lengths)
-    size = _common_size(feature, sizes[~is_null])
-
-    # A dense vector's values are at the positions 0, 1, 2 and so on, and a sparse vector's are at its indices.
-    stored_per_row = np.maximum(lengths, 0)
-    _, positions = expand_runs(stored_per_row)
-    positions[np.repeat(is_sparse, stored_per_row)] = _concatenate(indices[is_sparse], np.int64)
-    data = handle_large_values(_concatenate(values, float))
-    row_starts = np.append(0, np.cumsum(stored_per_row))
-    matrix = sparse.csr_matrix((data, positions, row_starts), (len(frame), size))
-    matrix.eliminate_zeros()
-    return Vectors(matrix, is_sparse, is_null)
-
-
-def _lengths(arrays: pd.Series) -> Ints:
-    """The length of each array, or -1 for null."""
-    return np.array([-1 if array is None else len(array) for array in arrays], np.int64)
-
-
-def _concatenate(arrays: pd.Series, dtype: type) -> np.ndarray:
-    present: list[np.ndarray] = [np.asarray(array, dtype) for array in arrays if array is not None]
-    return np.concatenate(present) if present else np.empty(0, dtype)
-
-
-def _common_size(feature: Feature, sizes: np.ndarray) -> int:
-    """The size that all have, or 0 if there are none."""
-    if len(sizes) and sizes.min() != sizes.max():
-        raise DataError(
-            f"The feature {quote(feature.field.name)} has from {sizes.min():.0f} to {sizes.max():.0f} values a row, "
-            "but needs the same number in each. Pad it, or list it in exclude_cols."
-        )
-    return int(sizes.max(initial=0))
-
-
-def _infinity_as_nan(values: Floats) -> Floats:
-    return np.where(np.isinf(values), np.nan, values)
-
-
-def _refuse_large_values(feature: Feature, values: Floats) -> Floats:
+def _refuse_large_values(feature: Feature, values: Floats) -> None:
     too_large = values[np.abs(values) > limits.MAX_FEATURE_MAGNITUDE]
     if too_large.size:
         example = "infinity" if np.isinf(too_large[0]) else too_large[0]
@@ -236,7 +186,6 @@ def _refuse_large_values(feature: Feature, values: Floats) -> Floats:
             f"The feature {quote(feature.field.name)} holds {example}, which is too large to compute with. "
             "Replace such values with null, or list the column in exclude_cols."
         )
-    return values
 
 
 def _is_float_type(data_type: T.DataType) -> bool:

@@ -77,11 +77,25 @@ def save_booster(estimator: Any) -> bytes:
 
 def load_booster(library: str, saved: bytes) -> Callable[[Matrix], Floats]:
     """The function from rows to log-odds of what `save_booster` gave."""
+    module, booster = _open(library, saved)
+    if library == "lightgbm":
+        return lambda x: booster.predict(x, raw_score=True)
+    return lambda x: booster.predict(module.DMatrix(x), output_margin=True).astype(float)
+
+
+def load_contributions(library: str, saved: bytes) -> Callable[[Matrix], Matrix]:
+    """The function from rows to the library's own SHAP values. Their last column is the base value."""
+    module, booster = _open(library, saved)
+    if library == "lightgbm":
+        return lambda x: booster.predict(x, pred_contrib=True)
+    return lambda x: booster.predict(module.DMatrix(x), pred_contribs=True).astype(float)
+
+
+def _open(library: str, saved: bytes) -> tuple[Any, Any]:
+    """The library's module, and its booster."""
     if library not in LIBRARY_OF_CLASSIFIER.values():  # The name comes from a file, and importing a module runs it.
         raise StorageError(f"The model has a member of the unknown library {quote(library)}. Upgrade imbal-spark.")
     module = import_library(library)
     if library == "lightgbm":
-        booster = module.Booster(model_str=saved.decode())
-        return lambda x: booster.predict(x, raw_score=True)
-    booster = module.Booster(model_file=bytearray(saved))
-    return lambda x: booster.predict(module.DMatrix(x), output_margin=True).astype(float)
+        return module, module.Booster(model_str=saved.decode())
+    return module, module.Booster(model_file=bytearray(saved))

@@ -66,6 +66,10 @@ class Member:
     library: str | None = None
     smoothing: float = BALANCED_SMOOTHING
     """Added to a probability and to its complement, which keeps the log-odds of 0 and 1 finite."""
+    covers: Sequence[Floats] = ()
+    """For each tree, the training rows that reached each node. Only reasons need them."""
+    center: Floats = field(default_factory=lambda: np.empty(0))
+    """The mean training row of a linear or pickled member, after preprocessing. Only reasons need it."""
 
     def output_function(self) -> Scorer:
         """Build the function that gives the estimator's own output."""
@@ -120,11 +124,11 @@ class Ensemble:
             output_is_margin = not (member.is_probability or self.votes)
             if member.trees and output_is_margin:
                 bias += weight * member.bias
-                trees += [_with_values(tree, weight * tree["value"]) for tree in member.trees]
+                trees += [with_values(tree, weight * tree["value"]) for tree in member.trees]
             elif len(member.trees) == 1:
                 (tree,) = member.trees
                 leaf_margins = member.to_margin(tree["value"] + member.bias, as_vote=self.votes)
-                trees.append(_with_values(tree, weight * leaf_margins))
+                trees.append(with_values(tree, weight * leaf_margins))
             else:
                 separate_members.append((member, weight, member.output_function()))
         forest = Forest(trees)
@@ -167,7 +171,7 @@ class CalibratedEnsembles:
         return probabilities
 
 
-def _with_values(tree: np.ndarray, values: Floats) -> np.ndarray:
+def with_values(tree: np.ndarray, values: Floats) -> np.ndarray:
     changed = tree.copy()
     changed["value"] = values
     return changed

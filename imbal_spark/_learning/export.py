@@ -4,6 +4,7 @@ Arrays score quickly, load without running code, and do not depend on the releas
 some of its private attributes, so every export is checked against the classifier itself.
 """
 
+from collections.abc import Iterable
 import pickle
 from dataclasses import replace
 from typing import Any
@@ -53,8 +54,16 @@ def to_member(estimator: Any, x: Matrix, preprocessing: Preprocessing) -> Member
             member = replace(member, bias=float(expected[0] - actual[0]))
             actual = actual + member.bias
         if _agree(actual, expected):
-            return member
-    return Member(outputs_probability(estimator), preprocessing=preprocessing, pickled=pickle.dumps(estimator))
+            return member if member.trees else _with_center(member, x)
+    pickled = Member(outputs_probability(estimator), preprocessing=preprocessing, pickled=pickle.dumps(estimator))
+    return _with_center(pickled, x)
+
+
+def _with_center(member: Member, x: Matrix) -> Member:
+    """A sparse row is explained against the empty one, so a member of sparse rows needs no center."""
+    if sparse.issparse(x):
+        return member
+    return replace(member, center=np.nanmean(member.preprocessing.apply(x), axis=0))
 
 
 def _agree(actual: Floats, expected: Floats) -> bool:
@@ -85,7 +94,9 @@ def _export(estimator: Any, preprocessing: Preprocessing) -> Member | None:
 
 def _export_histogram_boosting(estimator: Any) -> Member:
     trees = [_histogram_tree_nodes(predictor.nodes) for (predictor,) in estimator._predictors]
-    return Member(is_probability=False, bias=float(np.ravel(estimator._baseline_prediction)[0]), trees=trees)
+    covers = [predictor.nodes["count"].astype(float) for (predictor,) in estimator._predictors]
+    bias = float(np.ravel(estimator._baseline_prediction)[0])
+    return Member(is_probability=False, bias=bias, trees=trees, covers=covers)
 
 
 def _export_gradient_boosting(estimator: Any, fill: Floats) -> Member:
@@ -93,7 +104,7 @@ def _export_gradient_boosting(estimator: Any, fill: Floats) -> Member:
         _tree_nodes(stage, estimator.learning_rate * stage.tree_.value[:, 0, 0], fill)
         for stage in estimator.estimators_[:, 0]
     ]
-    return Member(is_probability=False, trees=trees)
+    return Member(is_probability=False, trees=trees, covers=_covers(estimator.estimators_[:, 0]))
 
 
 def _export_adaboost(estimator: Any, fill: Floats) -> Member:
@@ -109,14 +120,14 @@ def _export_adaboost(estimator: Any, fill: Floats) -> Member:
             # A vote counts for one class and against the other, so it moves their difference by twice its weight.
             values = np.where(probability > 0.5, 2.0, -2.0) * weight
         trees.append(_tree_nodes(tree, values / total_weight, fill))
-    return Member(is_probability=False, trees=trees)
+    return Member(is_probability=False, trees=trees, covers=_covers(estimator.estimators_))
 
 
 def _export_forest(estimator: Any, fill: Floats) -> Member:
     """A single tree is a forest of one."""
     forest = getattr(estimator, "estimators_", [estimator])
     trees = [_tree_nodes(tree, _node_probabilities(tree) / len(forest), fill) for tree in forest]
-    return Member(is_probability=True, trees=trees)
+    return Member(is_probability=True, trees=trees, covers=_covers(forest))
 
 
 def _export_linear(estimator: Any, preprocessing: Preprocessing) -> Member | None:
@@ -133,6 +144,10 @@ def _export_linear(estimator: Any, preprocessing: Preprocessing) -> Member | Non
         if scaler.with_mean:
             bias -= float(coefficients @ scaler.mean_)
     return Member(is_probability=False, bias=bias, coefficients=coefficients, preprocessing=preprocessing)
+
+
+def _covers(trees: Iterable[Any]) -> list[Floats]:
+    return [tree.tree_.weighted_n_node_samples.copy() for tree in trees]
 
 
 def _node_probabilities(estimator: Any) -> Floats:

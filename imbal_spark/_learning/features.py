@@ -1,5 +1,6 @@
 """The features that members see, which depend on the labels of the training rows and on the kind of estimator."""
 
+from imbal_spark._features.binding import BoundEncoder, bind
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -20,11 +21,11 @@ def with_member_features(training: TrainingSet, time_col: str | None, takes_spar
     It runs no Spark action if there are neither.
     """
     table = Table.of(training.df)
-    encoder = keep_vectors_sparse(table.df, training.encoder.bind(table), takes_sparse)
+    encoder = keep_vectors_sparse(table.df, bind(training.encoder, table), takes_sparse)
     if not encoder.has_statistics:
         return replace(training, encoder=encoder)
 
-    bound = encoder.bind(table)
+    bound = bind(encoder, table)
     if time_col:
         row_hash = F.expr(hash_sql(feature.field for feature in bound.features))
         starts = find_period_starts(table.df, table.find(time_col, "time_col"), row_hash, training.n_rows, N_PERIODS)

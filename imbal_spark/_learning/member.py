@@ -158,7 +158,7 @@ class MemberFitter:
         else:
             n_rounds = early_stopping.best_round(estimator, preprocessing.apply(held_out.x), held_out)
         member = to_member(estimator, x, preprocessing)
-        return replace(member, trees=member.trees[:n_rounds])
+        return replace(member, trees=member.trees[:n_rounds], covers=member.covers[:n_rounds])
 
     def _new_estimator(self, n_rows: int, member_number: int, *, stops_early: bool) -> Any:
         if self.estimator is not None:

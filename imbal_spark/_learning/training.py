@@ -1,5 +1,6 @@
 """The rows that a classifier trains on, divided into folds, and the runs that are trained on those folds."""
 
+from imbal_spark._features.binding import BoundEncoder, bind
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -143,7 +144,7 @@ class TrainingSet:
         return F.when(fold == VALIDATION_FOLD, NO_BLOCK).otherwise(block)
 
     def decoder(self, table: Table | None = None) -> RowDecoder:
-        return RowDecoder(self.encoder.bind(table or Table.of(self.df)), self.majority_index)
+        return RowDecoder(bind(self.encoder, table or Table.of(self.df)), self.majority_index)
 
     def encoded_columns(self, table: Table, weight: Column) -> list[str | Column]:
         """The columns that the `decoder` of `table` reads, but for the key."""
@@ -151,7 +152,7 @@ class TrainingSet:
         columns = [self.class_index(table).alias("class_index"), weight.alias("weight"), fold.alias("fold")]
         if self.encoder.has_statistics:
             columns.append(self.block(table).alias(BLOCK))
-        return [*self.encoder.bind(table).columns(), *columns]
+        return [*bind(self.encoder, table).columns(), *columns]
 
 
 def class_index_of(label: Field, classes: Sequence[Label]) -> Column:

@@ -16,7 +16,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from imbal_spark._utils.arrays import Floats, Ints, Matrix, expand_runs, run_offsets
+from imbal_spark._utils.arrays import Bools, Floats, Ints, Matrix, expand_runs, run_offsets
 
 NODE = np.dtype(
     [
@@ -57,11 +57,13 @@ class Forest:
 
     def __init__(self, trees: Sequence[np.ndarray]) -> None:
         self._trees = trees
-        small_trees = [tree for tree in trees if _count_leaves(tree) <= max(_MASK_TYPES)]
-        self._large_trees = [tree for tree in trees if _count_leaves(tree) > max(_MASK_TYPES)]
-        self._thresholds = _thresholds_by_feature(small_trees)
+        small_trees = [tree for tree in trees if count_leaves(tree) <= max(_MASK_TYPES)]
+        self._large_trees = [tree for tree in trees if count_leaves(tree) > max(_MASK_TYPES)]
+        thresholds = _thresholds_by_feature(small_trees)
+        # NaN sorts above infinity, into an interval of its own.
+        self._interval_ends = {feature: np.append(each, np.inf) for feature, each in thresholds.items()}
         self._groups = [
-            _TreeGroup.of(small_trees[start : start + _TREES_PER_GROUP], self._thresholds)
+            _TreeGroup.of(small_trees[start : start + _TREES_PER_GROUP], thresholds)
             for start in range(0, len(small_trees), _TREES_PER_GROUP)
         ]
 
@@ -85,19 +87,18 @@ class Forest:
         return Forest(renumbered), features
 
     def _predict_dense(self, x: Floats) -> Floats:
-        intervals = {}
-        for feature, thresholds in self._thresholds.items():
-            # NaN sorts above infinity, into an interval of its own.
-            intervals[feature] = np.searchsorted(np.append(thresholds, np.inf), np.ascontiguousarray(x[:, feature]))
+        intervals = np.empty((len(self._interval_ends), len(x)), np.int64)
+        for position, (feature, ends) in enumerate(self._interval_ends.items()):
+            intervals[position] = ends.searchsorted(x[:, feature])
         total = np.zeros(len(x))
         for group in self._groups:
             group.add_leaf_values(intervals, total)
         for tree in self._large_trees:
-            total += _walk_tree(tree, x)
+            total += tree["value"][find_leaves(tree, x)]
         return total
 
 
-def _count_leaves(tree: np.ndarray) -> int:
+def count_leaves(tree: np.ndarray) -> int:
     return (len(tree) + 1) // 2
 
 
@@ -177,49 +178,64 @@ class _MaskTable:
 class _TreeGroup:
     """Small trees that are scored together."""
 
-    tables: dict[int, _MaskTable]
-    """By feature."""
-    full_masks: np.ndarray
-    """For each tree, the mask in which no leaf is ruled out."""
+    features: Ints
+    """The positions, among the forest's features, of those that these trees use."""
+    masks: np.ndarray
+    """The `_MaskTable.masks` of those features, one below the other."""
+    row_of_interval: Ints
+    """Their `_MaskTable.row_of_interval`, end to end, as rows of `masks`."""
+    first_intervals: Ints
+    """Where each feature begins in `row_of_interval`."""
     values: Floats
     """By tree and leaf. With masks of one byte it is by tree and mask, which saves finding the first leaf."""
 
     @classmethod
     def of(cls, trees: Sequence[np.ndarray], forest_thresholds: Mapping[int, Floats]) -> "_TreeGroup":
-        max_leaves = max(map(_count_leaves, trees))
+        max_leaves = max(map(count_leaves, trees))
         bits = min(bits for bits in _MASK_TYPES if bits >= max_leaves)
         mask_type = _MASK_TYPES[bits]
         full_masks = np.full(len(trees), (1 << bits) - 1, mask_type)
 
         numbered = _NumberedNodes.of(trees, max_depth=bits)
         is_leaf = numbered.nodes["feature"] < 0
-        tables = {
-            feature: _MaskTable.of(numbered, feature, full_masks, forest_thresholds[feature])
-            for feature in np.unique(numbered.nodes["feature"][~is_leaf]).tolist()
-        }
+        features = np.unique(numbered.nodes["feature"][~is_leaf]).tolist()
+        tables = [_MaskTable.of(numbered, feature, full_masks, forest_thresholds[feature]) for feature in features]
+        first_rows = run_offsets(np.array([len(table.masks) for table in tables], np.int64))
+        rows = [table.row_of_interval + first for table, first in zip(tables, first_rows, strict=True)]
 
         values = np.zeros((len(trees), bits))
         values[numbered.tree[is_leaf], numbered.first_leaf[is_leaf]] = numbered.nodes["value"][is_leaf]
         if mask_type is np.uint8:
             every_mask = np.maximum(np.arange(1 << bits), 1).astype(np.uint8)  # No row has the mask 0.
             values = np.ascontiguousarray(values[:, _lowest_set_bit(every_mask)])
-        return cls(tables, full_masks, values)
+        return cls(
+            features=np.searchsorted(list(forest_thresholds), features),
+            masks=np.vstack([np.empty((0, len(trees)), mask_type), *(table.masks for table in tables)]),
+            row_of_interval=np.concatenate([np.empty(0, np.int64), *rows]),
+            first_intervals=run_offsets(np.array([len(each) for each in rows], np.int64)),
+            values=values,
+        )
 
-    def add_leaf_values(self, intervals: Mapping[int, Ints], total: Floats) -> None:
-        """Add the trees' values to `total`, in place. `intervals` has each row's interval, by feature."""
-        lookups = [
-            (table.masks, table.row_of_interval.take(intervals[feature])) for feature, table in self.tables.items()
-        ]
+    def add_leaf_values(self, intervals: Ints, total: Floats) -> None:
+        """Add the trees' values to `total`, in place. `intervals` has a row for each feature of the forest."""
         n_trees, values_per_tree = self.values.shape
         tree_offsets = np.arange(n_trees) * values_per_tree
         rows_per_step = _MASKS_PER_STEP // n_trees
         for start in range(0, len(total), rows_per_step):
             rows = slice(start, start + rows_per_step)
-            masks = np.tile(self.full_masks, (len(total[rows]), 1))
-            for table_masks, table_rows in lookups:
-                masks &= table_masks.take(table_rows[rows], axis=0)
+            masks = self._masks_of(intervals[self.features, rows])
             value_index = masks if masks.dtype == np.uint8 else _lowest_set_bit(masks)
             total[rows] += self.values.take(value_index + tree_offsets).sum(axis=1)
+
+    def _masks_of(self, intervals: Ints) -> np.ndarray:
+        """Each row's mask in each tree. A few rows look up all their features at once, which saves calls of NumPy."""
+        mask_rows = self.row_of_interval.take(intervals + self.first_intervals[:, None])
+        if mask_rows.size * len(self.values) <= _MASKS_PER_STEP:
+            return np.bitwise_and.reduce(self.masks.take(mask_rows, axis=0), axis=0)
+        masks = self.masks.take(mask_rows[0], axis=0)
+        for rows_of_feature in mask_rows[1:]:
+            masks &= self.masks.take(rows_of_feature, axis=0)
+        return masks
 
 
 def _lowest_set_bit(masks: np.ndarray) -> np.ndarray:
@@ -228,8 +244,12 @@ def _lowest_set_bit(masks: np.ndarray) -> np.ndarray:
     return (lowest_bit.view(np.int32) >> _FLOAT32_FRACTION_BITS) - _FLOAT32_EXPONENT_BIAS
 
 
-def _walk_tree(tree: np.ndarray, x: Floats) -> Floats:
-    """Each row's leaf value. All rows that have not reached a leaf move down one level at a time."""
+def goes_left(values: Floats, threshold: Floats, missing_left: Bools) -> Bools:
+    return (values <= threshold) | (np.isnan(values) & missing_left)
+
+
+def find_leaves(tree: np.ndarray, x: Floats) -> Ints:
+    """The node in which each row ends. All rows that have not reached a leaf move down one level at a time."""
     feature = np.ascontiguousarray(tree["feature"])
     threshold = np.ascontiguousarray(tree["threshold"])
     missing_left = np.ascontiguousarray(tree["missing_left"])
@@ -239,11 +259,10 @@ def _walk_tree(tree: np.ndarray, x: Floats) -> Floats:
     rows = np.arange(len(x))
     node = last_node.copy()
     while len(rows):
-        values = x[rows, feature[node]]
-        goes_left = (values <= threshold[node]) | (np.isnan(values) & missing_left[node])
-        node = right_and_left_child[2 * node + goes_left]
+        is_left = goes_left(x[rows, feature[node]], threshold[node], missing_left[node])
+        node = right_and_left_child[2 * node + is_left]
         last_node[rows] = node
         is_split = feature[node] >= 0
         rows = rows[is_split]
         node = node[is_split]
-    return tree["value"][last_node]
+    return last_node

@@ -54,7 +54,8 @@ def broadcast_to_udf(
     function = from_closure
     if is_connect(df):
         pickled = pickle.dumps(value)
-        if len(pickled) > limits.CONNECT_CLOSURE_BYTES:
+        # A stream cannot number its rows, so there a closure has to do.
+        if len(pickled) > limits.CONNECT_CLOSURE_BYTES and not df.isStreaming:
             df = _with_payload(df, pickled)
             function = from_payload
     function.__name__ = work.__name__

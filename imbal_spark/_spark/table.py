@@ -62,15 +62,15 @@ class Table:
     fields: tuple[Field, ...]
 
     @classmethod
-    def of(cls, df: DataFrame) -> "Table":
-        """Rename the columns by position. Raises `ParameterError` for anything but a batch Spark DataFrame."""
+    def of(cls, df: DataFrame, *, may_be_stream: bool = False) -> "Table":
+        """Rename the columns by position. Raises `ParameterError` for anything but a Spark DataFrame."""
         # On Spark 3.5 a Connect DataFrame is no instance of pyspark.sql.DataFrame.
         if not hasattr(type(df), "isStreaming"):
             raise ParameterError(
                 f"Expected a Spark DataFrame, not {type(df).__module__}.{type(df).__name__}. "
                 "Make one with spark.createDataFrame or spark.read."
             )
-        if df.isStreaming:
+        if not may_be_stream and df.isStreaming:
             raise ParameterError("A stream cannot be counted or resampled. Read it as a batch, or use foreachBatch.")
         fields = tuple(
             Field(field.name, f"c{position}", field.dataType, field.nullable, field.metadata)

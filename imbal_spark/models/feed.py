@@ -5,6 +5,7 @@ would score such rows without complaint. So each feature's shares of missing and
 usual ones, which the model keeps.
 """
 
+from imbal_spark._features.binding import BoundEncoder, bind
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -57,7 +58,7 @@ class FeatureHealth:
 def measure_health(encoder: FeatureEncoder, df: DataFrame) -> list[FeatureHealth]:
     """Measure each of the encoder's features. One Spark action, and one more if there are categories."""
     table = Table.of(df)
-    features = encoder.bind(table, parse_text=True).features
+    features = bind(encoder, table, parse_text=True).features
     totals = count_missing(table.df, features)
     health = [
         FeatureHealth(totals.rows, missing + infinite, infinite)

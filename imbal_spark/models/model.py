@@ -1,5 +1,6 @@
 """The fitted model, which every classifier returns."""
 
+from imbal_spark._features.binding import BoundEncoder, bind
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -197,7 +198,7 @@ class Model:
         """`transform`, for the jobs. `parse_text` reads numbers from text columns, which one word in a file makes."""
         table = Table.of(df)
         _check_added_columns(table, probability_col, prediction_col)
-        encoder = self.encoder.bind(table, parse_text=parse_text)
+        encoder = bind(self.encoder, table, parse_text=parse_text)
         scored = add_score_column(table.df, encoder, self.ensembles)
         probability = F.col(SCORE)
         prediction = self.decision.predict(probability).cast(self.label_type)

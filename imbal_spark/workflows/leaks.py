@@ -5,6 +5,7 @@ are then measured on all held-out rows. Average precision is that of the rarer c
 column must tell every one of them from the rest, as an honest measurement may well set one small class apart.
 """
 
+from imbal_spark._features.binding import BoundEncoder, bind
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from sklearn.metrics import average_precision_score
 
-from imbal_spark._features.encoder import BoundEncoder, FeatureEncoder
+from imbal_spark._features.encoder import FeatureEncoder
 from imbal_spark._labels.column import label_literal, label_sql
 from imbal_spark._labels.weights import real_weight
 from imbal_spark._learning.training_counts import usable_rows
@@ -168,7 +169,7 @@ def _select_model_inputs(
     """Return the encoder for this table, and its usable rows as their features, `is_rare` and `weight`."""
     label = table.find(training.label.name, "label_col")
     weight = table.find(training.weight.name, "weight_col") if training.weight else None
-    bound_encoder = encoder.bind(table)
+    bound_encoder = bind(encoder, table)
     is_rare = F.expr(label_sql(label)) == label_literal(rare_class, label)
     columns = [*bound_encoder.columns(), is_rare.alias("is_rare"), real_weight(label, weight).alias("weight")]
     return bound_encoder, project(usable_rows(table, label, weight).df, *columns, *extra_cols)

@@ -1,5 +1,6 @@
 """Hard-negative sampling: keep the rows of a large class that look like another class, and weigh the rest up."""
 
+from imbal_spark._features.binding import BoundEncoder, bind
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +10,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from imbal_spark._features.choice import Feature, FeatureParams
-from imbal_spark._features.encoder import BLOCK, BoundEncoder, FeatureEncoder, ModelFeature
+from imbal_spark._features.encoder import BLOCK, FeatureEncoder, ModelFeature
 from imbal_spark._features.layout import keep_vectors_sparse, learn_layout
 from imbal_spark._features.level_counting import add_statistics
 from imbal_spark._features.statistics import N_FOLD_BLOCKS
@@ -172,11 +173,11 @@ class HardNegativeSampler(WeightParams, FeatureParams, Sampler):
         labelled = table.with_rows(table.df.where(groups.in_classes(groups.classes)))
         features, _ = self.choose_features(labelled, [groups.label, request.id_field, *groups.strata], with_times=True)
         encoder = learn_layout(labelled.df, features, measures_gaps=False)
-        encoder = keep_vectors_sparse(labelled.df, encoder.bind(table), fitter.takes_sparse)
+        encoder = keep_vectors_sparse(labelled.df, bind(encoder, table), fitter.takes_sparse)
         if encoder.has_statistics:
             sizes = list(groups.counts.values())
-            encoder = add_statistics(keyed, encoder.bind(table), class_index, block, sizes, is_ordered=False)
-        return encoder.bind(table)
+            encoder = add_statistics(keyed, bind(encoder, table), class_index, block, sizes, is_ordered=False)
+        return bind(encoder, table)
 
 
 def _hardness_of_score(score: Field, request: SamplingRequest, class_index: Column) -> Column:
