@@ -11,10 +11,12 @@ output: out/scored          # a folder, or table:NAME
 # overwrite: false          # replace an output that exists, once the new one is whole
 
 model: out/fraud/model
-# threshold: 0.3            # instead of the model's
+# threshold: 0.3            # instead of the model's threshold or costs
+# reasons: 3                # give each alert this many reasons
 # check_feed: true          # stop if a feature is now mostly empty or unseen
 # probability_col: probability
 # prediction_col: prediction
+# reasons_col: reasons
 # allow_pickle: false       # loading a pickled model can run any code
 
 # For a CSV input that leaves something open

@@ -33,6 +33,10 @@ if TYPE_CHECKING:
     from imbal_spark.models.balanced_bagging import BalancedBaggingClassifier
     from imbal_spark.models.balanced_forest import BalancedRandomForestClassifier
     from imbal_spark.models.easy_ensemble import EasyEnsembleClassifier
+    from imbal_spark.models.drift import Drift
+    from imbal_spark.models.local import LocalModel, load_local_model
+    from imbal_spark.workflows.train import train
+    from imbal_spark.workflows.results import TrainingResult
     from imbal_spark.models.model import Model, load_model
     from imbal_spark.models.resampled import ResampledClassifier
     from imbal_spark.models.rusboost import RUSBoostClassifier
@@ -60,6 +64,11 @@ __version__ = "0.3.0"
 
 _MODULES = {
     "compare": "workflows.compare",
+    "train": "workflows.train",
+    "TrainingResult": "workflows.results",
+    "Drift": "models.drift",
+    "LocalModel": "models.local",
+    "load_local_model": "models.local",
     "make_pipeline": "ml.pipeline",
     "Comparison": "metrics.comparison",
     "ComparisonReport": "report.comparison",
@@ -106,7 +115,7 @@ _MODULES = {
 }
 
 __all__ = [
-    "ADASYN",
+    "ADASYN", "Drift", "LocalModel", "load_local_model", "train", "TrainingResult",
     "SMOTE",
     "SMOTEENN",
     "SMOTENC",
@@ -168,11 +177,12 @@ def _require_spark() -> None:
 
 
 def __getattr__(name: str) -> Any:
-    if name == "ml":
-        return import_module(f"{__name__}.ml")
+    if name in ("ml", "mlflow"):
+        return import_module(f"{__name__}.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    _require_spark()
+    if _MODULES[name] != "models.local":
+        _require_spark()
     return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 

@@ -21,6 +21,7 @@ Code that runs inside a task:
 - `member`: `MemberFitter`, which fits one estimator. `bounds` guards it against extreme values, `early_stopping` and
   `boosters` stop it, and `export` turns it into plain data. `balanced_forest` is an estimator of our own.
 - `ensemble`: `Member`, `Ensemble` and `CalibratedEnsembles`, the fitted result. `trees` scores their trees.
+- `contributions` and `tree_shap`: how much each feature contributes to a row's log-odds.
 - `rows` and `rounds`: `RowBlock` and `Rounds`, on which a sequential method is written.
 - `hardness`: how likely a hard row is to be drawn.
 - `sigmoid`: Platt scaling.

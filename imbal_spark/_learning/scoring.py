@@ -14,27 +14,6 @@ from imbal_spark._spark.broadcast import PAYLOAD, Batches, broadcast_to_udf
 from imbal_spark._spark.table import INTERNAL
 from imbal_spark._spark.udfs import wrap_udf
 
-SCORE = f"{INTERNAL}score"
-
-
-def add_score_column(df: DataFrame, encoder: BoundEncoder, calibrated: CalibratedEnsembles) -> DataFrame:
-    """Add `SCORE`, a probability or an array of them, to the rows of the table that `encoder` is bound to.
-
-    Working columns may be added too. Only the features enter Python, so pandas cannot alter the other columns. An
-    infinite value counts as missing.
-    """
-    rows, function = broadcast_to_udf(df, (encoder, calibrated), _score)
-    score_type = "double" if len(calibrated.ensembles) == 1 else "array<double>"
-    return add_udf_column(rows, SCORE, function, score_type, encoder.columns())
-
-
-def _score(model: tuple[BoundEncoder, CalibratedEnsembles], batches: Batches) -> Iterator[pd.Series]:
-    encoder, calibrated = model
-    scorer = calibrated.scorer()
-    for batch in batches:
-        scores = scorer(encoder.matrix(batch, infinity_is_missing=True))
-        yield pd.Series(scores if scores.ndim == 1 else list(scores))
-
 
 def add_udf_column(
     rows: DataFrame,

@@ -112,6 +112,12 @@ LEAK_SEARCH_LEVELS = 100
 LEAK_SAMPLE_VALUES = 4_000_000
 """That sample in all, so that a wide table gives fewer rows: 32 MB."""
 
+REFERENCE_SAMPLE_ROWS = 10_000
+"""Rows that the driver gets to place the bins of a model's reference. Each decile then rests on a thousand."""
+
+REFERENCE_SAMPLE_VALUES = 4_000_000
+"""Wide rows make that sample smaller, so that it takes 32 MB at most."""
+
 LEVEL_COUNT_VALUES = 12_000_000
 """Counts of a class in a level and a block, for all target statistics. With two classes that is a million levels in
 five folds, which take about 150 MB in each task. Beyond it, the rarest levels count as unseen."""

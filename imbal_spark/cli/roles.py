@@ -1,5 +1,6 @@
 """How to read a CSV file's columns so that their types match those that a model was, or will be, trained on."""
 
+from imbal_spark.models.model import Model
 from pyspark.sql import DataFrame
 
 from imbal_spark._features.choice import kind_of
@@ -11,10 +12,10 @@ _ROLE_BY_LEVEL_TYPE: dict[str | None, Role] = {"text": "text", "number": "number
 """For a category. A model reads a boolean from true, 1 or text alike, so that column may have any type."""
 
 
-def roles_of_features(encoder: FeatureEncoder) -> dict[str, Role]:
-    """Return the roles that read each feature of a model as it was in training."""
-    roles: dict[str, Role] = {}
-    for feature in encoder.inputs:
+def roles_for(model: Model) -> dict[str, Role]:
+    """Return the roles that read each feature and cost of a model as it was in training."""
+    roles: dict[str, Role] = dict.fromkeys(model.decision.cost_cols, "number")
+    for feature in model.encoder.inputs:
         if feature.kind == "number":
             roles[feature.name] = "number"
         else:

@@ -14,7 +14,8 @@ from imbal_spark._utils.public_api import public_api
 from imbal_spark.errors import ParameterError
 from imbal_spark.ml.base import ParamsAdapter
 from imbal_spark.models.base import Classifier
-from imbal_spark.models.model import AddedColumns, Model, load_model
+from imbal_spark.models.model import Model, load_model
+from imbal_spark.models.fitted import AddedColumns
 from imbal_spark.samplers.base import BaseSampler
 
 DEFAULT_FEATURES_COL = "features"
@@ -122,8 +123,9 @@ class ModelStage(ParamsAdapter, ml.Model):
             The model, with this stage's threshold.
         """
         threshold = self.settings().threshold
-        if self._model.threshold is None and threshold == Scoring().threshold:
-            return self._model  # It has more than two classes, and no threshold was asked for.
+        own_threshold = Scoring().threshold if self._model.threshold is None else self._model.threshold
+        if threshold == own_threshold:
+            return self._model  # No other threshold was asked for, so it keeps any rule of costs.
         return self._model.with_threshold(threshold)
 
     def _transform(self, dataset: DataFrame) -> DataFrame:

@@ -7,10 +7,13 @@
 - `checked_rows`: `CheckedRows`, a classifier's input after its checks, and its folds.
 - `row_identity`, `repeats`, `copies`: what rows are compared by, which repeated rows are copies, and keeping those on
   one side of a split.
-- `model`: the fitted `Model`. `decisions` has its rules for predicting, and
-  `feed` checks a batch before it is scored.
-- `store`, `encoding`, `migration`: the saved format, and reading its earlier versions.
+- `fitted`: what a fitted model holds. `model` has it on Spark as `Model`, and `local` for pandas as `LocalModel`.
+- `scorer`: scoring and explaining a batch, for both. `spark_scoring` runs it in a UDF.
+- `decisions` and `costs`: the rules for predicting.
+- `histograms`: what a batch looks like. `monitoring` counts them on Spark, `drift` compares them with the model's
+  reference, and `feed` refuses a batch that is broken.
+- `store`, `encoding`, `migration`: the saved format, and reading its earlier versions. `spark_files` and `local_files`
+  read and write its files.
 
-Other packages may use the classifiers, `Model`, `load_model`, `AddedColumns`, `CheckedRows`, `RowIdentity`,
-`find_copies`, `names` and `feed`.
+Other packages may use all but `sampler_chain`, `repeats`, `encoding` and `migration`.
 """

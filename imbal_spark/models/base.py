@@ -1,5 +1,6 @@
 """What every classifier shares: checks, folds, calibration and the threshold. A subclass supplies only its members."""
 
+from imbal_spark.models.monitoring import with_training_reference
 import dataclasses
 import logging
 from abc import ABC, abstractmethod
@@ -135,7 +136,7 @@ class Classifier(SeedParams, PositiveParams, FeatureParams, ABC):
         if self.detect_copies:
             rows = rows.with_copies_found()
         training, summary = self.prepare(rows)
-        return self.fit_prepared(training, summary)
+        return with_training_reference(self.fit_prepared(training, summary), rows.usable_df, training.n_rows)
 
     def check(self, df: DataFrame) -> CheckedRows:
         """The first step of `fit`: check and count the rows, and choose the features."""

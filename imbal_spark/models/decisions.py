@@ -1,38 +1,52 @@
-"""How a model gets from probabilities to a predicted class. The fields of both rules are saved with the model."""
+"""How a model gets from probabilities to a predicted class. The fields of both rules are saved with the model.
 
-from collections.abc import Sequence
+A rule predicts by a position among its `labels`. An *alert* is any prediction but the label at `usual_position`.
+
+Array code: no Spark.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from pyspark.sql import Column
-from pyspark.sql import functions as F
+import numpy as np
 
+from imbal_spark._utils.arrays import Floats, Ints
 from imbal_spark._utils.params import Label
 from imbal_spark._utils.text import format_threshold, pluralize, quote
-from imbal_spark.metrics.scores import CLASSES, POS_LABEL
+from imbal_spark.models.costs import Costs
 
 
 @dataclass(frozen=True)
 class ThresholdDecision:
-    """For two classes: the positive one, from a threshold on its probability."""
+    """For two classes: the positive one, from a threshold on its probability or where an alert pays."""
 
     neg_label: Label
     pos_label: Label
     threshold: float
+    costs: Costs | None = None
+    """With them, the threshold decides only the rows that lack one of their costs."""
+
+    usual_position = 0
 
     @property
-    def classes(self) -> list[Label]:
-        return sorted([self.neg_label, self.pos_label])
+    def labels(self) -> Sequence[Label]:
+        return [self.neg_label, self.pos_label]
 
-    def predict(self, probability: Column) -> Column:
-        """The predicted label, as text."""
-        return F.when(probability >= self.threshold, str(self.pos_label)).otherwise(str(self.neg_label))
+    @property
+    def cost_cols(self) -> list[str]:
+        return self.costs.columns if self.costs else []
 
-    def column_metadata(self) -> dict[str, Any]:
-        return {POS_LABEL: self.pos_label}
+    def predict(self, probabilities: Floats, cost_values: Mapping[str, Floats]) -> Ints:
+        is_alert = probabilities >= self.threshold
+        if self.costs:
+            with np.errstate(invalid="ignore", over="ignore"):
+                savings = self.costs.expected_saving(probabilities, cost_values.__getitem__)
+            is_alert = np.where(np.isfinite(savings), savings >= 0, is_alert)
+        return is_alert.astype(np.int64)
 
     def describe(self, size: str) -> str:
-        return f"for {quote(self.pos_label)}: {size}, threshold {format_threshold(self.threshold)}"
+        rule = f"alerts where {self.costs}" if self.costs else f"threshold {format_threshold(self.threshold)}"
+        return f"for {quote(self.pos_label)}: {size}, {rule}"
 
 
 @dataclass(frozen=True)
@@ -47,26 +61,29 @@ class ClassDecision:
     costs: Sequence[Sequence[float]] | None
     """A row for each true class, and a column for each predicted one."""
 
-    def predict(self, probabilities: Column) -> Column:
-        """The predicted label, as text."""
-        if self.costs is None:
-            gains = F.zip_with(probabilities, F.lit(list(self.priors)), lambda probability, prior: probability / prior)
-        else:
-            costs_by_prediction = F.array(*(F.lit(list(column)) for column in zip(*self.costs, strict=True)))
-            gains = F.transform(costs_by_prediction, lambda costs: -_dot(probabilities, costs))
-        # On Spark 3.5, F.array_position takes no column as the value.
-        best = F.call_function("array_position", gains, F.array_max(gains)).cast("int")
-        return F.element_at(F.lit([str(label) for label in self.classes]), best)
+    @property
+    def labels(self) -> Sequence[Label]:
+        return self.classes
 
-    def column_metadata(self) -> dict[str, Any]:
-        return {CLASSES: list(self.classes)}
+    @property
+    def usual_position(self) -> int:
+        return int(np.argmax(self.priors))
+
+    @property
+    def cost_cols(self) -> list[str]:
+        return []
+
+    def predict(self, probabilities: Floats, cost_values: Mapping[str, Floats]) -> Ints:
+        if self.costs is None:
+            return (probabilities / self.priors).argmax(axis=1)
+        # With a BLAS product, a row's rounding would depend on its position in the batch.
+        expected_costs = np.zeros_like(probabilities)
+        for of_true_class, costs in zip(probabilities.T, self.costs, strict=True):
+            expected_costs += np.outer(of_true_class, costs)
+        return expected_costs.argmin(axis=1)
 
     def describe(self, size: str) -> str:
         return f"for {pluralize(len(self.classes), 'class', 'classes')}: {size}"
 
 
 Decision = ThresholdDecision | ClassDecision
-
-
-def _dot(left: Column, right: Column) -> Column:
-    return F.aggregate(F.zip_with(left, right, lambda a, b: a * b), F.lit(0.0), lambda total, term: total + term)

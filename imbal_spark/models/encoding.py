@@ -1,7 +1,8 @@
 """A model as a manifest and arrays of bytes, and back.
 
 Each array holds the data of all members, or of all tables of target statistics, end to end. The manifest says how much
-of it belongs to each. Its keys are part of the format, and so are the field names of `ModelFeature` and the decisions.
+of it belongs to each. Its keys are part of the format, and so are the field names of `ModelFeature`, the decisions,
+`Costs` and `Reference`.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,12 +17,12 @@ from imbal_spark._learning.ensemble import CalibratedEnsembles, Ensemble, Member
 from imbal_spark._learning.sigmoid import Sigmoid
 from imbal_spark._learning.trees import NODE
 from imbal_spark.models.decisions import ClassDecision, Decision, ThresholdDecision
+from imbal_spark.models.costs import Costs
+from imbal_spark.models.fitted import FittedModel
+from imbal_spark.models.histograms import N_SCORE_CELLS, Reference
 
-if TYPE_CHECKING:
-    from imbal_spark.models.model import Model
 
-
-def encode_manifest(model: "Model") -> dict[str, Any]:
+def encode_manifest(model: FittedModel) -> dict[str, Any]:
     decision = asdict(model.decision)
     if "threshold" in decision:
         decision["threshold"] = repr(decision["threshold"])  # It may be infinite, which JSON has no number for.
@@ -35,7 +36,12 @@ def encode_manifest(model: "Model") -> dict[str, Any]:
         "tables": [{"inputs": table.inputs, "keys": len(table.keys), "width": table.width} for table in encoder.tables],
         "sparse_row_values": encoder.sparse_row_values,
         "ensembles": [_ensemble_entry(ensemble, sigmoid) for ensemble, sigmoid in calibrated],
+        "reference": None if model.reference is None else _reference_entry(model.reference),
     }
+
+
+def _reference_entry(reference: Reference) -> dict[str, Any]:
+    return {name: value for name, value in vars(reference).items() if name != "score_cells"}
 
 
 def _ensemble_entry(ensemble: Ensemble, sigmoid: Sigmoid) -> dict[str, Any]:
@@ -57,19 +63,23 @@ def _member_entry(member: Member, weight: float) -> dict[str, Any]:
         "pickled": len(member.pickled),
         "booster": len(member.booster),
         "library": member.library,
+        "covers": len(member.covers),
+        "center": member.center.size,
     }
 
 
-def encode_arrays(model: "Model") -> dict[str, bytes]:
+def encode_arrays(model: FittedModel) -> dict[str, bytes]:
     members = model.ensembles.members
     trees = [tree for member in members for tree in member.trees]
     numbers = []
     for member in members:
-        numbers += [member.coefficients, member.preprocessing.fill, member.preprocessing.bounds.ravel()]
+        numbers += [member.coefficients, member.preprocessing.fill, member.preprocessing.bounds.ravel(), member.center]
     tables = [table.for_new_rows() for table in model.encoder.tables]
     return {
         "nodes": b"".join(tree.tobytes() for tree in trees),
         "tree_sizes": np.array([len(tree) for tree in trees], "<i8").tobytes(),
+        "covers": b"".join(covers.astype("<f8").tobytes() for member in members for covers in member.covers),
+        "score_cells": model.reference.score_cells.astype("<i8").tobytes() if model.reference else b"",
         "numbers": np.concatenate(numbers).astype("<f8").tobytes(),
         "pickles": b"".join(member.pickled for member in members),
         "boosters": b"".join(member.booster for member in members),
@@ -79,7 +89,7 @@ def encode_arrays(model: "Model") -> dict[str, bytes]:
 
 
 def decode_fields(manifest: Mapping[str, Any], arrays: Mapping[str, bytes]) -> dict[str, Any]:
-    """The fields of a `Model`, from a manifest of the present version."""
+    """The fields of a `FittedModel`, from a manifest of the present version."""
     features = [ModelFeature(**entry | {"levels": tuple(entry["levels"])}) for entry in manifest["features"]]
     tables = tuple(_decode_tables(manifest["tables"], arrays))
     return {
@@ -88,6 +98,7 @@ def decode_fields(manifest: Mapping[str, Any], arrays: Mapping[str, bytes]) -> d
         "decision": _decode_decision(manifest["decision"]),
         "encoder": FeatureEncoder(features, tables, manifest["sparse_row_values"]),
         "ensembles": _decode_ensembles(manifest["ensembles"], arrays),
+        "reference": _decode_reference(manifest["reference"], arrays),
     }
 
 
@@ -106,8 +117,15 @@ class _Cursor:
 
 def _decode_decision(entry: dict[str, Any]) -> Decision:
     if "threshold" in entry:
-        return ThresholdDecision(entry["neg_label"], entry["pos_label"], float(entry["threshold"]))
+        costs = Costs(**entry["costs"]) if entry.get("costs") else None
+        return ThresholdDecision(entry["neg_label"], entry["pos_label"], float(entry["threshold"]), costs)
     return ClassDecision(**entry)
+
+
+def _decode_reference(entry: dict[str, Any] | None, arrays: Mapping[str, bytes]) -> Reference | None:
+    if entry is None:
+        return None
+    return Reference(**entry | {"score_cells": np.frombuffer(arrays["score_cells"], "<i8").reshape(-1, N_SCORE_CELLS)})
 
 
 def _decode_tables(entries: Sequence[Mapping[str, Any]], arrays: Mapping[str, bytes]) -> Iterator[LevelTable]:
@@ -130,6 +148,7 @@ def _decode_ensembles(entries: Sequence[Mapping[str, Any]], arrays: Mapping[str,
 def _decode_members(entries: Sequence[Mapping[str, Any]], arrays: Mapping[str, bytes]) -> Iterator[Member]:
     tree_ends = np.cumsum(np.frombuffer(arrays["tree_sizes"], "<i8"))
     trees = _Cursor(np.split(np.frombuffer(arrays["nodes"], NODE), tree_ends[:-1]))
+    covers = _Cursor(np.frombuffer(arrays["covers"], "<f8"))
     numbers = _Cursor(np.frombuffer(arrays["numbers"], "<f8"))
     pickles = _Cursor(arrays["pickles"])
     boosters = _Cursor(arrays["boosters"])
@@ -137,10 +156,13 @@ def _decode_members(entries: Sequence[Mapping[str, Any]], arrays: Mapping[str, b
         coefficients = numbers.take(entry["coefficients"])
         fill = numbers.take(entry["fill"])
         bounds = numbers.take(entry["bounds"]).reshape(2, -1)
+        member_trees = trees.take(entry["trees"])
         yield Member(
             is_probability=entry["is_probability"],
             bias=entry["bias"],
-            trees=trees.take(entry["trees"]),
+            trees=member_trees,
+            covers=[covers.take(len(tree)) for tree in member_trees[: entry["covers"]]],
+            center=numbers.take(entry["center"]),
             coefficients=coefficients,
             preprocessing=Preprocessing(fill, bounds),
             pickled=pickles.take(entry["pickled"]),

@@ -15,7 +15,18 @@ def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
         manifest = _from_format_1(manifest)
     if manifest["version"] < 3:
         manifest = _from_format_2(manifest)
+    if manifest["version"] < 4:
+        manifest = _from_format_3(manifest)
     return manifest
+
+
+def _from_format_3(manifest: dict[str, Any]) -> dict[str, Any]:
+    """It has no reference, and nothing of the rows that its members were trained on."""
+    ensembles = [
+        ensemble | {"members": [member | {"covers": 0, "center": 0} for member in ensemble["members"]]}
+        for ensemble in manifest["ensembles"]
+    ]
+    return manifest | {"ensembles": ensembles, "reference": None}
 
 
 def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:

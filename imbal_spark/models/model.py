@@ -1,39 +1,21 @@
-"""The fitted model, which every classifier returns."""
+"""The fitted model on Spark, which every classifier returns."""
 
-from imbal_spark._features.binding import BoundEncoder, bind
-import os
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
-from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
-from imbal_spark._features.encoder import FeatureEncoder
-from imbal_spark._learning.ensemble import CalibratedEnsembles
-from imbal_spark._learning.scoring import SCORE, add_score_column
+from imbal_spark._spark.failures import translate_errors
 from imbal_spark._spark.table import Table, check_session
-from imbal_spark._utils.params import COLUMN, NUMBER, Label, Params, ParamType, param
 from imbal_spark._utils.public_api import public_api
-from imbal_spark._utils.text import pluralize, quote
-from imbal_spark.errors import ParameterError
-from imbal_spark.models import feed, store
-from imbal_spark.models.decisions import Decision, ThresholdDecision
-
-_PATH = ParamType("the path of a folder", lambda value: isinstance(value, str | os.PathLike), str)
-
-
-@dataclass(frozen=True, kw_only=True)
-class AddedColumns(Params):
-    """The arguments of `transform`, for a job or a stage."""
-
-    probability_col: str = param("probability", COLUMN, "the name of the added probability")
-    prediction_col: str = param("prediction", COLUMN, "the name of the added prediction")
+from imbal_spark.models import feed, monitoring, store
+from imbal_spark.models.drift import Drift, measure_drift
+from imbal_spark.models.fitted import AddedColumns, FittedModel, ReasonSettings
+from imbal_spark.models.spark_files import SparkFiles, session_to_save_with
+from imbal_spark.models.spark_scoring import add_reasons, add_scores
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class Model(FittedModel):
     """A fitted classifier, as `fit` and `load_model` return it.
 
     It is immutable plain data, which needs no Spark session until it scores or is saved. Its probabilities are
@@ -67,38 +49,6 @@ class Model:
     {}
     """
 
-    encoder: FeatureEncoder
-    ensembles: CalibratedEnsembles
-    decision: Decision
-    label_type: str
-    """The SQL type of the label in training, which predictions have too."""
-    summary: Mapping[str, Any]
-
-    @property
-    def classes(self) -> list[Label]:
-        """The labels, in ascending order."""
-        return list(self.decision.classes)
-
-    @property
-    def threshold(self) -> Any:
-        """The least probability that is predicted as positive, or None with more than two classes."""
-        return getattr(self.decision, "threshold", None)
-
-    @property
-    def pos_label(self) -> Any:
-        """The class whose probability is given, or None with more than two classes."""
-        return getattr(self.decision, "pos_label", None)
-
-    @property
-    def neg_label(self) -> Any:
-        """The other one of two classes."""
-        return getattr(self.decision, "neg_label", None)
-
-    @property
-    def feature_cols(self) -> list[str]:
-        """The names of the columns that the model reads."""
-        return [feature.name for feature in self.encoder.inputs]
-
     @public_api(AddedColumns)
     def transform(
         self, df: DataFrame, *, probability_col: str = "probability", prediction_col: str = "prediction"
@@ -108,41 +58,99 @@ class Model:
         Parameters
         ----------
         df : DataFrame
-            Rows with the model's features, which are found by name. An infinite value counts as missing.
+            Rows or a stream with the model's features, which are found by name. An infinite value counts as missing.
 
         Returns
         -------
         DataFrame
             `df` with two more columns. For two classes, the probability is that of `pos_label`, which is predicted
-            where it is at least `threshold`. For more, it is an array in the order of `classes`, and the prediction is
-            the class of the greatest probability over its prior, or of the least expected cost under a `cost_matrix`.
+            where it is at least `threshold`, or by the rule of `with_costs`. For more, it is an array in the order of
+            `classes`, and the prediction is the class of the greatest probability over its prior, or of the least
+            expected cost under a `cost_matrix`.
 
         Notes
         -----
         Runs no Spark action. Only the features enter Python, and a task decodes the model once. A row's probability
         does not depend on the other rows.
         """
-        return self.add_scores(df, probability_col, prediction_col, parse_text=False)
+        return add_scores(self, df, AddedColumns(probability_col=probability_col, prediction_col=prediction_col))
 
-    @public_api()
-    def with_threshold(self, threshold: float) -> "Model":
-        """Return the same model with another threshold.
+    @public_api(ReasonSettings)
+    def explain(self, df: DataFrame, *, top: int | None = 3, reasons_col: str = "reasons") -> DataFrame:
+        """Add the reasons for each row's score: the columns that raise its log-odds most.
 
         Parameters
         ----------
-        threshold : float
-            The least probability to predict as positive, such as one from `Evaluation.best_threshold`.
+        df : DataFrame
+            Rows or a stream with the model's features. Explaining costs more than scoring, so pass only the alerts.
+
+        Returns
+        -------
+        DataFrame
+            `df` with an array of (`feature`, `value`, `contribution`), the greatest contribution first. The feature is
+            one of your own columns, and its value is text. `base_value` and all features' contributions add up to the
+            log-odds of the row's probability. With more than two classes they are those of the predicted class against
+            the rest, before the probabilities are scaled to sum to 1.
+
+        Notes
+        -----
+        Runs no Spark action. The contributions are SHAP values for linear models, LightGBM, XGBoost and trees of up to
+        64 leaves. They say what the model goes by, which need not be what causes the outcome.
+
+        Examples
+        --------
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> model = im.ResampledClassifier(estimator=LogisticRegression()).fit(df)
+        >>> alerts = model.transform(df).where("prediction = 1")
+        >>> model.explain(alerts, top=2).dtypes[-1]
+        ('reasons', 'array<struct<feature:string,value:string,contribution:double>>')
+        """
+        return add_reasons(self, Table.of(df, may_be_stream=True), ReasonSettings(top=top, reasons_col=reasons_col))
+
+    @public_api()
+    def drift(self, df: DataFrame) -> Drift:
+        """Measure how far a batch has moved from the model's reference.
+
+        The reference of a model from `train` is its held-out rows, and that of one from `fit` is a sample of its
+        training rows. The model keeps their histograms, and never the rows.
+
+        Parameters
+        ----------
+        df : DataFrame
+            Rows to be scored. They need no label, and each counts once, whatever its weight.
+
+        Returns
+        -------
+        Drift
+            Each feature's population stability index and its missing and unseen shares, the score's index, and the
+            alert rate beside the expected one.
+
+        Notes
+        -----
+        Runs one Spark action, which scores the rows.
+        """
+        return measure_drift(self, *monitoring.count_batch(self, df, with_scores=True))
+
+    @public_api()
+    @translate_errors()
+    def with_reference(self, df: DataFrame) -> "Model":
+        """Return the same model, with these rows as what `drift` compares a batch with.
+
+        Parameters
+        ----------
+        df : DataFrame
+            Usual rows that the model was not trained on, such as last month's. They need no label.
 
         Returns
         -------
         Model
-            A new model. This one stays as it is.
+            A new model, which has `feature_importances` too.
+
+        Notes
+        -----
+        Runs up to four Spark actions. A sample of about 10,000 rows goes to the driver, to place the bins.
         """
-        if not isinstance(self.decision, ThresholdDecision):
-            raise ParameterError(
-                f"A model of {len(self.classes):,} classes has no threshold. To steer it, train it with a cost_matrix."
-            )
-        return replace(self, decision=replace(self.decision, threshold=NUMBER.check("threshold", threshold)))
+        return monitoring.with_held_out_reference(self, df)
 
     @public_api()
     def check_feed(self, df: DataFrame) -> dict[str, int]:
@@ -166,15 +174,15 @@ class Model:
 
         Notes
         -----
-        Runs one Spark action, and one more if there are categorical features.
+        Runs one Spark action. It makes the same counts as `drift`, without scoring the rows.
         """
-        health = feed.measure_health(self.encoder, df)
-        feed.refuse_broken_feed(self.encoder, health)
-        return feed.report_infinities(self.encoder, health)
+        counts = monitoring.count_batch(self, df, with_scores=False).features
+        feed.refuse_broken_feed(self.encoder, counts)
+        return feed.report_infinities(self.encoder, counts)
 
     @public_api()
     def save(self, path: str, *, allow_pickle: bool = False) -> None:
-        """Write the model to a new folder, from which `load_model` reads it.
+        """Write the model to a new folder, from which `load_model` and `load_local_model` read it.
 
         Parameters
         ----------
@@ -184,38 +192,8 @@ class Model:
             Save members that can only be pickled, as they are no trees, linear models, LightGBM or XGBoost.
             `load_model` then needs `allow_pickle` too.
         """
-        path = _PATH.check("path", path)
-        try:
-            spark = SparkSession.active()
-        except PySparkRuntimeError:
-            raise ParameterError(
-                "A model is saved through Spark, but no session is active. "
-                "Start one with SparkSession.builder.getOrCreate()."
-            ) from None
-        store.save(spark, path, self, allow_pickle=allow_pickle)
-
-    def add_scores(self, df: DataFrame, probability_col: str, prediction_col: str, *, parse_text: bool) -> DataFrame:
-        """`transform`, for the jobs. `parse_text` reads numbers from text columns, which one word in a file makes."""
-        table = Table.of(df)
-        _check_added_columns(table, probability_col, prediction_col)
-        encoder = bind(self.encoder, table, parse_text=parse_text)
-        scored = add_score_column(table.df, encoder, self.ensembles)
-        probability = F.col(SCORE)
-        prediction = self.decision.predict(probability).cast(self.label_type)
-        added = {probability_col: ("probability", probability), prediction_col: ("prediction", prediction)}
-        return table.restore(scored, added, self.decision.column_metadata())
-
-    def __repr__(self) -> str:
-        n_members = len(self.ensembles.ensembles[0].members)
-        size = f"{pluralize(n_members, 'member')}, {pluralize(len(self.feature_cols), 'feature')}"
-        return f"<{self.summary['method']} model {self.decision.describe(size)}>"
-
-
-def _check_added_columns(table: Table, probability_col: str, prediction_col: str) -> None:
-    for parameter, name in (("probability_col", probability_col), ("prediction_col", prediction_col)):
-        table.check_free(COLUMN.check(parameter, name), f"Pass another {parameter}, or drop that column.")
-    if probability_col.lower() == prediction_col.lower():
-        raise ParameterError(f"probability_col and prediction_col are both {quote(prediction_col)}. Change one.")
+        path = store.PATH.check("path", path)
+        store.save(SparkFiles(session_to_save_with()), path, self, allow_pickle=allow_pickle)
 
 
 @public_api()
@@ -227,7 +205,7 @@ def load_model(spark: SparkSession, path: str, *, allow_pickle: bool = False) ->
     spark : SparkSession
         The session through which the files are read.
     path : str or Path
-        The model's folder.
+        The model's folder, or the one that `train` wrote.
     allow_pickle : bool, default=False
         Load members that were saved as pickles. A pickle can run any code, so allow it only for a folder that you
         trust. Without it, loading runs no code from the folder.
@@ -254,4 +232,4 @@ def load_model(spark: SparkSession, path: str, *, allow_pickle: bool = False) ->
     <ResampledClassifier model for 1: 1 member, 4 features, threshold 0.1>
     """
     check_session(spark, "load_model")
-    return Model(**store.load(spark, _PATH.check("path", path), allow_pickle=allow_pickle))
+    return Model(**store.load(SparkFiles(spark), store.PATH.check("path", path), allow_pickle=allow_pickle))

@@ -1,4 +1,4 @@
-"""The score job: add a saved model's probabilities and predictions to a table."""
+"""The score job: add a saved model's probabilities, predictions and reasons to a table, and tell its drift."""
 
 import logging
 from dataclasses import dataclass
@@ -14,11 +14,18 @@ from imbal_spark._utils.params import FLAG, NUMBER, TEXT, JobValues, from_settin
 from imbal_spark._utils.text import format_threshold, pluralize, quote
 from imbal_spark.cli.jobs import JobResult, PreparedJob
 from imbal_spark.cli.pickles import PickleSettings
-from imbal_spark.cli.roles import roles_of_features
+from imbal_spark.cli.roles import roles_for
 from imbal_spark.cli.session import RunSettings
 from imbal_spark.counts import class_counts
 from imbal_spark.models import feed
-from imbal_spark.models.model import AddedColumns, load_model
+from imbal_spark.models.model import Model, load_model
+from imbal_spark.models.fitted import AddedColumns, ReasonSettings
+from imbal_spark.models.drift import measure_drift
+from imbal_spark.models.monitoring import count_batch, count_scores
+from imbal_spark.models.spark_scoring import add_reasons, add_scores
+from imbal_spark._learning.training import class_index_of
+from imbal_spark._utils.params import COLUMN, Label, integer
+from pyspark.sql import types as T
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +33,9 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, kw_only=True)
 class ScoreSettings(PickleSettings, AddedColumns):
     model: str | None = param(None, TEXT, "the model folder that train wrote")
-    threshold: float | None = param(None, NUMBER, "a threshold to use instead of the model's")
+    threshold: float | None = param(None, NUMBER, "a threshold to use instead of the model's threshold or costs")
+    reasons: int | None = param(None, integer(1), "give each alert this many reasons")
+    reasons_col: str = param("reasons", COLUMN, "the name of the added reasons")
     check_feed: bool = param(True, FLAG, "stop if a feature is now mostly empty or unseen; false scores all the same")
 
 
@@ -45,40 +54,55 @@ def prepare(values: JobValues) -> PreparedJob:
         model = load_model(spark, model_path, allow_pickle=settings.allow_pickle)
         if settings.threshold is not None:
             model = model.with_threshold(settings.threshold)
-        df = source.for_named_columns().read(spark, roles_of_features(model.encoder))
+        df = source.for_named_columns().read(spark, roles_for(model))
         output = output.suited_to(df)
-        scored = model.add_scores(df, settings.probability_col, settings.prediction_col, parse_text=True)
-        if output.format == "csv" and len(model.classes) > 2:
-            scored = _with_array_as_text(scored, settings.probability_col)
+        scored = _add_columns(model, df, settings)
+        if output.format == "csv":
+            scored = _with_arrays_as_text(scored, len(df.columns))
 
-        health = feed.measure_health(model.encoder, df)
+        feature_counts = count_batch(model, df, with_scores=False).features
         if settings.check_feed:
-            feed.refuse_broken_feed(model.encoder, health)
-        infinite_counts = feed.report_infinities(model.encoder, health)
+            feed.refuse_broken_feed(model.encoder, feature_counts)
+        infinite_counts = feed.report_infinities(model.encoder, feature_counts)
 
         log.info("Scoring")
         with output.written(scored) as written:
             # Counting the written rows saves scoring them a second time.
-            prediction_counts = class_counts(written, settings.prediction_col).counts
-        n_rows = sum(prediction_counts.values())
-        data: dict[str, Any] = {"output": output_name, "rows": n_rows, "infinite": infinite_counts}
-        if len(model.classes) > 2:
-            data["predictions"] = prediction_counts
-            counts = ", ".join(f"{rows:,} as {quote(label)}" for label, rows in prediction_counts.items())
-            predicted = f"Predicted are {counts or 'none'}."
-        else:
-            data["alerts"] = prediction_counts.get(model.pos_label, 0)
-            predicted = (
-                f"At the threshold {format_threshold(model.threshold)}, {data['alerts']:,} of them are predicted as "
-                f"{quote(model.pos_label)}."
-            )
-        return JobResult(f"Wrote {pluralize(n_rows)} to {output_name}. {predicted}", data)
+            score_counts = count_scores(model, written, settings)
+        drift = measure_drift(model, feature_counts, score_counts)
+        predictions = dict(zip(model.decision.labels, score_counts.predictions.tolist(), strict=True))
+        sentence, figures = _describe_predictions(model, predictions)
+        return JobResult(
+            f"Wrote {pluralize(drift.rows)} to {output_name}. {sentence}\n{drift.summary}",
+            {"output": output_name, "rows": drift.rows, "infinite": infinite_counts, **figures, "drift": drift.to_dict()},
+        )
 
     return run
 
 
-def _with_array_as_text(df: DataFrame, name: str) -> DataFrame:
-    """CSV has no arrays, so the probabilities are written as JSON, such as [0.9,0.07,0.03]."""
+def _add_columns(model: Model, df: DataFrame, settings: ScoreSettings) -> DataFrame:
+    scored = add_scores(model, df, settings, parse_text=True)
+    if settings.reasons is None:
+        return scored
+    table = Table.of(scored)
+    predicted = class_index_of(table.find(settings.prediction_col, "prediction_col"), model.decision.labels)
+    wanted = ReasonSettings(top=settings.reasons, reasons_col=settings.reasons_col)
+    return add_reasons(model, table, wanted, where=predicted != model.decision.usual_position, parse_text=True)
+
+
+def _describe_predictions(model: Model, predictions: dict[Label, int]) -> tuple[str, dict[str, Any]]:
+    """A sentence, and the same for the JSON."""
+    if len(model.classes) > 2:
+        predictions = {label: rows for label, rows in predictions.items() if rows}
+        counts = ", ".join(f"{rows:,} as {quote(label)}" for label, rows in predictions.items())
+        return f"Predicted are {counts or 'none'}.", {"predictions": predictions}
+    alerts = predictions[model.pos_label]
+    rule = "By their costs" if model.costs else f"At the threshold {format_threshold(model.threshold)}"
+    return f"{rule}, {alerts:,} of them are predicted as {quote(model.pos_label)}.", {"alerts": alerts}
+
+
+def _with_arrays_as_text(df: DataFrame, n_input_cols: int) -> DataFrame:
+    """CSV has no arrays, so added ones are written as JSON, such as [0.9,0.07,0.03]."""
     table = Table.of(df)
-    field = table.find(name, "probability_col")
-    return table.restore(table.df.withColumn(field.ref, F.to_json(field.col)))
+    arrays = [field for field in table.fields[n_input_cols:] if isinstance(field.type, T.ArrayType)]
+    return table.restore(table.df.withColumns({field.ref: F.to_json(field.col) for field in arrays})) if arrays else df
