@@ -20,7 +20,8 @@ label_col: fraud            # rows without a label are left out
 # group_col: customer       # keep each group in one fold
 # detect_copies: true       # keep copies of a row in one fold; false if all repeats are real
 # random_state: 0
-# time_col: paid_at         # refused, as the folds are random: use train for rows that are ordered in time
+# time_col: paid_at         # make the folds by time: each trains on earlier rows, and reports on later ones
+# gap: 7 days               # with time_col, the time before each validation period that is not trained on
 
 # Any methods of train. The baseline, no resampling with a tuned threshold, always runs
 methods: [class-weight, random-under, smote, easy-ensemble, balance-cascade, self-paced, balanced-bagging]

@@ -4,11 +4,13 @@ import logging
 from collections.abc import Sequence
 from fractions import Fraction
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from imbal_spark._labels.classes import Counts
 from imbal_spark._labels.column import aggregate_by_class
+from imbal_spark._selection.gap import GAP, Gap, gap_filter, refuse_gap_without_time
+from imbal_spark._selection.periods import EqualPeriods
 from imbal_spark._selection.quotas import Quotas, as_fraction
 from imbal_spark._selection.selection import PART
 from imbal_spark._selection.split_input import SplitInput
@@ -16,7 +18,7 @@ from imbal_spark._selection.split_quotas import quotas_for_folds, quotas_for_tes
 from imbal_spark._spark.failures import translate_errors
 from imbal_spark._spark.hashing import hash_sql
 from imbal_spark._spark.table import Field, Table
-from imbal_spark._utils.params import COLUMN, SHARE, ParamType, integer, is_integer
+from imbal_spark._utils.params import COLUMN, SHARE, ParamType, integer, is_integer, optional
 from imbal_spark._utils.public_api import public_api
 from imbal_spark._utils.text import pluralize, quote, quote_all
 from imbal_spark.errors import DataError, ParameterError
@@ -40,6 +42,7 @@ def train_test_split(
     *,
     test_size: float = 0.25,
     time_col: str | None = None,
+    gap: Gap | None = None,
     group_col: str | None = None,
     strata: Sequence[str] = (),
     id_col: str | None = None,
@@ -62,6 +65,10 @@ def train_test_split(
         Split by time instead of at random: the test set is the latest rows. A share is then one of the labelled rows,
         and is met as nearly as it can be while rows of equal time stay together. The column holds timestamps, dates,
         numbers, or text such as "2024-03-31 12:30:00". It cannot be combined with `group_col` or `strata`.
+    gap : str, timedelta or number, optional
+        With `time_col`, leave out the training rows that are at most this long before the first test row, as when
+        labels arrive late. It is a duration such as "7 days" or "36h", or for a numeric `time_col` a number in that
+        column's unit. The test set is the same as without a gap.
     group_col : str, optional
         Keep the rows that share a value of this column, such as a customer, on one side. The share is then one of
         groups, drawn evenly among those of like class and size. A row without a value is a group by itself.
@@ -76,12 +83,12 @@ def train_test_split(
     Returns
     -------
     train, test : DataFrame
-        Both have the columns of `df`, and each row of `df` is in exactly one of them.
+        Both have the columns of `df`, and each row of `df` is in exactly one of them, unless it is in the gap.
 
     Notes
     -----
-    As a rule it runs two Spark actions, or three with `time_col` or `group_col`. The results are lazy, and read `df`
-    again whenever they are used.
+    As a rule it runs two Spark actions, or three with `time_col` or `group_col`, and two more for a gap. The results
+    are lazy, and read `df` again whenever they are used.
 
     Examples
     --------
@@ -90,8 +97,17 @@ def train_test_split(
     {0: 720, 1: 80}
     >>> im.class_counts(test).counts
     {0: 180, 1: 20}
+
+    With ten rows a day, a gap of a week leaves out 70:
+
+    >>> dated = df.selectExpr("*", "date_add(date'2024-01-01', int(id % 100)) AS day")
+    >>> train, test = im.train_test_split(dated, test_size=0.2, time_col="day", gap="7 days")
+    >>> train.count(), test.count()
+    (730, 200)
     """
     test_size = _TEST_SIZE.check("test_size", test_size)
+    gap = optional(GAP).check("gap", gap)
+    refuse_gap_without_time(gap, time_col)
     if time_col is not None and (group_col is not None or strata):
         raise ParameterError("time_col alone decides a split by time. Leave out group_col and strata, or time_col.")
     source = SplitInput.of(df, label_col, strata=strata, id_col=id_col, group_col=group_col, random_state=random_state)
@@ -103,14 +119,73 @@ def train_test_split(
         raise ParameterError(f"test_size={test_size} leaves none of the {pluralize(total)} for training. Lower it.")
 
     if time_col is not None:
-        rows = source.table.df
         is_test = source.latest_rows_filter(time_col, share, count_unlabelled=is_row_count)
-    else:
-        rows = source.assign_parts(
-            "split", lambda groups: quotas_for_test_set(groups, share, source.seed, exact_total=is_row_count)
-        )
-        is_test = F.col(PART) == 1
+        return _rows_before(source, is_test, time_col, gap), source.table.restore(source.table.df.where(is_test))
+    rows = source.assign_parts(
+        "split", lambda groups: quotas_for_test_set(groups, share, source.seed, exact_total=is_row_count)
+    )
+    is_test = F.col(PART) == 1
     return source.table.restore(rows.where(~is_test)), source.table.restore(rows.where(is_test))
+
+
+@public_api()
+@translate_errors()
+def time_series_split(
+    df: DataFrame,
+    label_col: str = "label",
+    *,
+    time_col: str,
+    n_splits: int = 5,
+    gap: Gap | None = None,
+) -> list[tuple[DataFrame, DataFrame]]:
+    """Make folds for cross-validation in which each test set is later than its training set.
+
+    The rows are cut into `n_splits + 1` periods with equally many labelled rows, as nearly as that can be while rows of
+    equal time stay together. Each period but the first is a test set, and all rows before it are its training set.
+    These are the folds of scikit-learn's `TimeSeriesSplit`, except that the gap is a time and not a number of rows.
+
+    Parameters
+    ----------
+    df : DataFrame
+        The rows to split, with at least two classes. A period that lacks a class is pointed out in a warning.
+    label_col : str, default="label"
+        The class column. Null, NaN and blank mean no label, and such rows go by their time too.
+    time_col : str
+        The column of timestamps, dates, numbers, or text such as "2024-03-31 12:30:00".
+    n_splits : int, default=5
+        The number of folds, at least 2.
+    gap : str, timedelta or number, optional
+        Leave out the training rows that are at most this long before the first test row of their fold. It is a duration
+        such as "7 days" or "36h", or for a numeric `time_col` a number in that column's unit.
+
+    Returns
+    -------
+    list of (DataFrame, DataFrame)
+        The training set and the test set of each fold, the earliest first. All have the columns of `df`.
+
+    Notes
+    -----
+    It runs two Spark actions, and two more for each fold, or four with a gap. The results are lazy.
+
+    Examples
+    --------
+    >>> dated = df.selectExpr("*", "date_add(date'2024-01-01', int(id % 100)) AS day")
+    >>> folds = im.time_series_split(dated, time_col="day", n_splits=3, gap="7 days")
+    >>> [(train.count(), test.count()) for train, test in folds]
+    [(180, 250), (430, 250), (680, 250)]
+    """
+    n_splits = integer(2).check("n_splits", n_splits)
+    gap = optional(GAP).check("gap", gap)
+    source = SplitInput.of(df, label_col)
+    periods = EqualPeriods.of(source, time_col, n_splits + 1)
+    if periods.missing_class:
+        log.warning("%s. Lower n_splits for longer periods", periods.missing_class)
+    folds = []
+    for test_period in range(1, n_splits + 1):
+        train = _rows_before(source, periods.number >= test_period, time_col, gap)
+        test = source.table.restore(source.table.df.where(periods.number == test_period))
+        folds.append((train, test))
+    return folds
 
 
 @public_api()
@@ -206,12 +281,7 @@ def add_period_column(
 ) -> DataFrame:
     """Cut the rows by time into parts with these shares of the labelled rows, numbered from the earliest."""
     source = SplitInput.of(df, label_col)
-    # A row's part is the number of cuts that lie before it.
-    part = F.lit(0)
-    for cut in range(1, len(shares)):
-        later_share = sum(shares[cut:], Fraction(0))
-        part = part + source.latest_rows_filter(time_col, later_share).cast("int")
-    return source.table.restore(source.table.df, {part_col: (_FOLD_ROLE, part)})
+    return source.table.restore(source.table.df, {part_col: (_FOLD_ROLE, source.period_number(time_col, shares))})
 
 
 def count_groups(table: Table, label: Field, group: Field) -> Counts:
@@ -220,6 +290,16 @@ def count_groups(table: Table, label: Field, group: Field) -> Counts:
     rows_without_value = F.count_if(group.col.isNull())
     by_class, _ = aggregate_by_class(table.df, label, (distinct_values + rows_without_value).alias("groups"))
     return {name: row["groups"] for name, row in by_class.items()}
+
+
+def _rows_before(source: SplitInput, is_late: Column, time_col: str, gap: Gap | None) -> DataFrame:
+    """The rows that are neither late nor in the gap, under the user's names."""
+    table = source.table
+    rows = table.df.where(~is_late)
+    if gap is not None:
+        time = table.find(time_col, "time_col")
+        rows = rows.where(~gap_filter(table.df, source.groups.label, time, gap, is_late=is_late))
+    return table.restore(rows)
 
 
 def _check_classes_reach_every_fold(source: SplitInput, n_splits: int) -> None:

@@ -27,8 +27,9 @@ The modules, by step:
    `cut_search` runs the passes.
 4. `part_table` arranges the keys at the cuts for a quick lookup, and `selection` puts the steps together.
 
-Three more modules serve `imbal_spark.split`: `split_input` checks and counts its input and keeps the user's groups
-whole, `split_quotas` sizes test sets and folds, and `timeline` cuts a table by time instead of at random.
+Five more modules serve splits: `split_input` checks and counts their input and keeps the user's groups whole,
+`split_quotas` sizes test sets and folds, `timeline` cuts a table by time instead of at random, `periods` makes several
+such cuts for folds, and `gap` finds the rows just before a cut that are not trained on.
 
 Other packages may use `groups.ClassGroups`, everything in `quotas`, and `selection.Selection` with its column names.
 """

@@ -81,6 +81,15 @@ class SplitInput:
         # A row that was not counted may have no time, and then goes with the early rows.
         return F.coalesce(is_late, F.lit(False))
 
+    def period_number(self, time_col: str, shares: Sequence[Fraction]) -> Column:
+        """Each row's period, from 0, if the periods hold these shares of the labelled rows. Two Spark actions a cut."""
+        # A row's period is the number of cuts that lie before it.
+        number = F.lit(0)
+        for cut in range(1, len(shares)):
+            later_share = sum(shares[cut:], Fraction(0))
+            number = number + self.latest_rows_filter(time_col, later_share).cast("int")
+        return number
+
     def assign_parts(self, purpose: str, make_quotas: Callable[[ClassGroups], Quotas]) -> DataFrame:
         """The rows with `PART`, assigned one by one or in whole units.
 

@@ -13,6 +13,7 @@ import pandas as pd
 from scipy import stats
 
 from imbal_spark._labels.classes import Counts
+from imbal_spark._selection.gap import Gap
 from imbal_spark._utils.charts import DotPlot
 from imbal_spark._utils.html import Tabular
 from imbal_spark._utils.params import Label, choice
@@ -52,6 +53,13 @@ class Comparison(Tabular):
         measured by their balanced accuracy.
     counts : dict
         The rows of each class.
+    time_col : str or None
+        The column that the folds were made by. It is None if they are random, and so are `gap` and `periods`.
+    gap : str, number or None
+        The time before each validation period that was not trained on, such as "7 days".
+    periods : pandas.DataFrame or None
+        A row for each `fold`, with its labelled `training_rows`, `validation_rows` and `test_rows`, and the times of
+        its test rows as text, from `test_from` to `test_to`.
 
     Examples
     --------
@@ -83,6 +91,9 @@ class Comparison(Tabular):
     label_col: str
     pos_label: Label | None
     counts: Counts
+    time_col: str | None = None
+    gap: Gap | None = None
+    periods: pd.DataFrame | None = None
 
     @property
     def measures(self) -> list[str]:
@@ -103,7 +114,9 @@ class Comparison(Tabular):
     def gains(self, measure: str = "average_precision") -> pd.DataFrame:
         """Return each method's mean gain over the baseline, with its 95% interval.
 
-        Folds share training rows, so their figures are not independent. The interval is widened to allow for that.
+        Folds share training rows, so their figures are not independent. The interval is widened to allow for that,
+        by the ratio of test rows to training rows. Folds by time differ in that ratio, and its mean is taken. Their
+        interval is a rougher guide, and says nothing of changes after the last period.
 
         Parameters
         ----------
@@ -125,8 +138,11 @@ class Comparison(Tabular):
         if measure in _COSTS:
             gains = -gains
         n_folds = len(values)
-        # One fold is tested on and one picks the threshold, so two fewer than all are trained on.
-        test_to_training_rows = 1 / (n_folds - 2)
+        if self.periods is None:
+            # One fold is tested on and one picks the threshold, so two fewer than all are trained on.
+            test_to_training_rows = 1 / (n_folds - 2)
+        else:
+            test_to_training_rows = (self.periods["test_rows"] / self.periods["training_rows"]).mean()
         standard_error = gains.std() * np.sqrt(1 / n_folds + test_to_training_rows)
         margin = stats.t.ppf(_UPPER_QUANTILE, n_folds - 1) * standard_error
         mean = gains.mean()
@@ -199,7 +215,8 @@ class Comparison(Tabular):
         -------
         dict
             `best`, with its mean `roc_auc` and `average_precision`; `verdict`, `winners`, `rule`, `pos_label` and
-            `failures`; and under `methods`, the `mean`, `std` and `folds` of each method and measure.
+            `failures`; and under `methods`, the `mean`, `std` and `folds` of each method and measure. Folds by
+            time add `time_col`, `gap` and `periods`.
         """
         methods: dict[str, dict[str, Any]] = {}
         for method, summary in self.summary().iterrows():
@@ -207,6 +224,9 @@ class Comparison(Tabular):
             for measure in self.measures:
                 folds = self._by_fold(measure)[method].tolist()
                 methods[method][measure] = summary[measure].to_dict() | {"folds": folds}
+        by_time = {}
+        if self.periods is not None:
+            by_time = {"time_col": self.time_col, "gap": self.gap, "periods": self.periods.to_dict("records")}
         best = self.best
         return {
             "roc_auc": methods[best]["roc_auc"]["mean"],
@@ -218,6 +238,7 @@ class Comparison(Tabular):
             "pos_label": self.pos_label,
             "methods": methods,
             "failures": dict(self.failures),
+            **by_time,
         }
 
     def _by_fold(self, measure: str) -> pd.DataFrame:

@@ -61,6 +61,7 @@ class ComparisonReport(Document):
             f'<p class="note">{escape(_describe_procedure(result))}</p>',
             "<h2>Fold by fold</h2>",
             f'<div class="plots">{charts}</div>',
+            *_periods_table(result),
             "<h2>Gain over the baseline</h2>",
             _gains_table(result),
             '<p class="note">A method beats the baseline if its whole interval is above 0.</p>',
@@ -70,15 +71,36 @@ class ComparisonReport(Document):
 def _describe_procedure(result: Comparison) -> str:
     if result.pos_label is None:
         classes = f"in {len(result.counts):,} classes, which count equally"
-        next_fold = "is held out"
+        validation = "is held out"
     else:
         classes = f"{result.counts[result.pos_label]:,} of them positive"
-        next_fold = f"picks the threshold for {result.rule}"
+        validation = f"picks the threshold for {result.rule}"
+    n_folds = result.folds["fold"].nunique()
+    if result.time_col is None:
+        procedure = (
+            f"In turn, each fold is reported on, the next one {validation}, and only the others are resampled and "
+            "trained on."
+        )
+    else:
+        gap = "" if result.gap is None else f", less a gap of {result.gap},"
+        procedure = (
+            f"The rows are cut by {quote(result.time_col)} into {n_folds + 2} periods. In each fold, one period "
+            f"{validation}, the next one is reported on, and only the rows before both{gap} are resampled and trained "
+            "on. Later folds train on more rows, and the periods may differ, which both add to the deviations."
+        )
     return (
-        f"Means and standard deviations over {result.folds['fold'].nunique()} folds of "
-        f"{pluralize(sum(result.counts.values()))}, {classes}. In turn, each fold is reported on, the next one "
-        f"{next_fold}, and only the others are resampled and trained on. Seconds are those of one fit."
+        f"Means and standard deviations over {n_folds} folds of {pluralize(sum(result.counts.values()))}, {classes}. "
+        f"{procedure} Seconds are those of one fit."
     )
+
+
+def _periods_table(result: Comparison) -> list[str]:
+    """The rows and times of each fold, or nothing if the folds are random."""
+    if result.periods is None:
+        return []
+    periods = result.periods.assign(fold=result.periods["fold"] + 1)
+    header = [name.replace("_", " ") for name in periods.columns]
+    return [html_table(header, list(periods.itertuples(index=False)))]
 
 
 def _gains_table(result: Comparison) -> str:

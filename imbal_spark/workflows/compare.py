@@ -5,6 +5,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
+from imbal_spark._selection.gap import Gap
 from imbal_spark._spark.failures import translate_errors
 from imbal_spark._utils.params import Label, from_settings
 from imbal_spark._utils.public_api import public_api
@@ -23,6 +24,8 @@ def compare(
     *,
     methods: Sequence[Any] | Mapping[str, Any] = DEFAULT_METHODS,
     n_splits: int = 5,
+    time_col: str | None = None,
+    gap: Gap | None = None,
     estimator: Any = None,
     pos_label: Label | None = None,
     id_col: str | None = None,
@@ -49,6 +52,9 @@ def compare(
     All methods run on the same stratified folds. In turn, each fold is reported on, the next one calibrates the model
     and picks its threshold, and only the others are resampled and trained on.
 
+    With `time_col` the folds are forward-chaining instead. Each is fitted on the rows before its validation period,
+    less the `gap`, picks its threshold on that period, and is reported on the next.
+
     Parameters
     ----------
     df : pyspark.sql.DataFrame
@@ -69,8 +75,9 @@ def compare(
     Notes
     -----
     Each fold and method costs one fit, of about a dozen Spark actions. The folded rows are cached where Spark allows.
+    With `time_col` each is a whole `fit`, with its calibration runs, and so takes longer.
 
-    A column that gives the label away is named in a warning. For rows that are ordered in time, split by time instead.
+    A column that gives the label away is named in a warning.
 
     Examples
     --------

@@ -22,12 +22,12 @@ DEFAULT_METHODS = (
     "balanced-bagging",
 )
 
-FEATURE_SETTINGS = ("feature_cols", "exclude_cols", "categorical_cols")
+_FEATURE_SETTINGS = ("feature_cols", "exclude_cols", "categorical_cols")
 
-_ROW_SETTINGS = ("label_col", "pos_label", "id_col", "group_col", "weight_col", "detect_copies")
+_ROW_SETTINGS = ("label_col", "pos_label", "id_col", "group_col", "time_col", "weight_col", "detect_copies")
 """They say what the rows are, and so decide the folds. All methods of a comparison must agree on them."""
 
-SHARED_SETTINGS = (*_ROW_SETTINGS, *FEATURE_SETTINGS, "estimator", "random_state")
+SHARED_SETTINGS = (*_ROW_SETTINGS, *_FEATURE_SETTINGS, "estimator", "random_state")
 """What `compare` passes on to every method that has no value of its own."""
 
 _THRESHOLD_COSTS = ("cost_fp", "cost_fn")
@@ -52,6 +52,11 @@ def classifiers_to_compare(methods: Any, values: Mapping[str, Any]) -> dict[str,
     if len(classifiers) == 1:
         raise ParameterError("methods is empty. Name at least one to compare with the baseline.")
     return classifiers
+
+
+def feature_settings(classifier: Classifier) -> tuple[tuple[str, Any], ...]:
+    """The name and value of each setting that chooses features. Classifiers that agree in them get the same."""
+    return tuple((setting, getattr(classifier, setting)) for setting in _FEATURE_SETTINGS)
 
 
 def _with_names(methods: Any) -> list[tuple[str, Any]]:

@@ -1,7 +1,8 @@
 """The three parts of the rows that `train` uses: one to fit on, one to pick the threshold, and one to report on.
 
 The split is at random, by groups or by time. No row of one part is a copy of a row of another, since a model would be
-rewarded for having memorised it. The test rows may also come from an input of their own.
+rewarded for having memorised it. The test rows may also come from an input of their own. A split by time may leave
+a gap after the training rows, whose rows are in no part.
 """
 
 import logging
@@ -12,9 +13,10 @@ from fractions import Fraction
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from imbal_spark._selection.gap import GAP, Gap, gap_filter, gap_length, refuse_gap_without_time
 from imbal_spark._selection.quotas import as_fraction
 from imbal_spark._spark.pinning.policy import pin
-from imbal_spark._spark.table import INTERNAL
+from imbal_spark._spark.table import INTERNAL, Table
 from imbal_spark._utils.params import COLUMN, SHARE, TEXT, Params, param
 from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.counts import ClassCounts, class_counts
@@ -26,9 +28,14 @@ from imbal_spark.split import add_period_column
 
 log = logging.getLogger(__name__)
 
-_PART = f"{INTERNAL}split"
+PART = f"{INTERNAL}split"
 _PART_NAMES = ("training", "validation", "test")
-"""In the order of the numbers in the column `_PART`."""
+"""In the order of the numbers in the column `PART`."""
+
+GAP_DETAILS = (
+    'Set it to the time that labels take to arrive. It is a duration such as "7 days", "36h" or a `timedelta`, or for '
+    "a numeric `time_col` a number in that column's unit."
+)
 
 _MAX_SHARE_OF_COPIES = 0.5
 """A test input that is mostly copies of training rows is the wrong input. With fewer, only the copies are left out."""
@@ -51,7 +58,7 @@ class Split:
     training: CheckedRows
     """The training part, ready for a fit."""
     held_out: DataFrame
-    """The rows of the input that are not for training. The rows of a separate test input are not among them."""
+    """The validation and test rows of the input. The rows of a separate test input are not among them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,15 +69,32 @@ class SplitSettings(Params):
     test_size: float = param(0.2, SHARE, "the share of the input to report on")
     validation_size: float = param(0.2, SHARE, "the share of the input that picks the threshold")
     time_col: str | None = param(None, COLUMN, "split by this time: train on the earliest rows, report on the latest")
+    gap: Gap | None = param(
+        None,
+        GAP,
+        "with time_col, the time before the validation rows that is not trained on, such as 7d",
+        GAP_DETAILS,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        refuse_gap_without_time(self.gap, self.time_col)
         training_share = self._shares()[0]
         if training_share <= 0:
             raise ParameterError("test_size and validation_size leave no rows to train on. Lower them.")
 
+    def check_suits(self, table: Table, group_col: str | None) -> None:
+        """Refuse groups in a split by time, and a gap that does not suit the time's type. Runs no Spark action."""
+        if self.time_col is None:
+            return
+        if group_col is not None:
+            raise ParameterError("time_col alone decides a split by time. Leave out group_col, or time_col.")
+        if self.gap is not None:
+            gap_length(self.gap, table.find(self.time_col, "time_col"))
+
     def split(self, rows: CheckedRows, test: DataFrame | None, *, seed: int, detect_copies: bool) -> Split:
         """Split `rows`. `test` holds the rows of `test_input`, and is None if there is none."""
+        self.check_suits(rows.table, rows.group_col)
         log.info("Splitting the rows")
         if test is not None:
             test = pin(test)
@@ -78,16 +102,28 @@ class SplitSettings(Params):
         if detect_copies:
             rows, test = self._find_copies(rows, test)
 
+        if self.time_col is None:
+            return self._separate_parts(rows, rows.add_parts(rows.df, PART, self._shares(), seed), test)
+        by_time = add_period_column(rows.df, rows.label.name, self._shares(), part_col=PART, time_col=self.time_col)
+        return self.split_at_periods(rows, by_time, test)
+
+    def split_at_periods(self, rows: CheckedRows, by_time: DataFrame, test: DataFrame | None = None) -> Split:
+        """Split `rows` by time. `by_time` has them with their period in `PART`. Copies stay in their first period."""
+        if rows.copies:
+            by_time = rows.copies.keep_in_one_part(by_time, PART, seed=None)
+        return self._separate_parts(rows, by_time, test)
+
+    def _separate_parts(self, rows: CheckedRows, assigned: DataFrame, test: DataFrame | None) -> Split:
         # Without a cache, every later pass would hash each row again to find its copies.
-        assigned = pin(self._add_part_column(rows, seed), always=rows.copies is not None)
-        frames = [assigned.where(F.col(_PART) == number).drop(_PART) for number in range(len(self._shares()))]
+        assigned = self._without_gap(pin(assigned, always=rows.copies is not None), rows.label.name)
+        frames = [assigned.where(F.col(PART) == number).drop(PART) for number in range(len(self._shares()))]
         if test is not None:
             frames.append(test)
         parts = dict(zip(_PART_NAMES, frames, strict=True))
 
         counts = {name: class_counts(part, rows.label.name) for name, part in parts.items()}
         _check_every_part_has_every_class(counts, rows)
-        held_out = assigned.where(F.col(_PART) > 0).drop(_PART)
+        held_out = assigned.where(F.col(PART) > 0).drop(PART)
         return Split(parts, counts, rows.part(parts["training"]), held_out)
 
     def _shares(self) -> list[Fraction]:
@@ -97,15 +133,14 @@ class SplitSettings(Params):
             held_out_shares.append(as_fraction(self.test_size))
         return [Fraction(1) - sum(held_out_shares), *held_out_shares]
 
-    def _add_part_column(self, rows: CheckedRows, seed: int) -> DataFrame:
-        if self.time_col is None:
-            return rows.add_parts(rows.df, _PART, self._shares(), seed)
-        if rows.group_col is not None:
-            raise ParameterError("time_col alone decides a split by time. Leave out group_col, or time_col.")
-        by_time = add_period_column(rows.df, rows.label.name, self._shares(), part_col=_PART, time_col=self.time_col)
-        if rows.copies:
-            return rows.copies.keep_in_one_part(by_time, _PART, seed=None)
-        return by_time
+    def _without_gap(self, assigned: DataFrame, label_col: str) -> DataFrame:
+        if self.gap is None or self.time_col is None:
+            return assigned
+        table = Table.of(assigned)
+        label = table.find(label_col, "label_col")
+        time = table.find(self.time_col, "time_col")
+        is_held_out = table.find(PART, "split").col > 0
+        return table.restore(table.df.where(~gap_filter(table.df, label, time, self.gap, is_late=is_held_out)))
 
     def _check_test_labels(self, test: DataFrame, rows: CheckedRows) -> None:
         test_classes = class_counts(test, rows.label.name).counts.keys()

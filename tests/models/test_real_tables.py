@@ -108,7 +108,7 @@ def test_a_comparison_keeps_held_out_labels_out_of_the_statistics(earlier):
     folds = im.compare(rows, methods=methods, n_splits=3, estimator=TREE).folds
     assert folds.roc_auc.between(0.4, 0.6).all()
     assert (folds.f1 < 0.15).all()
-    with pytest.raises(im.ParameterError, match="random folds"):
+    with pytest.raises(im.ParameterError, match="its own time_col"):
         im.compare(earlier, methods=[im.BalancedBaggingClassifier(time_col="paid_at")])
 
 

@@ -9,6 +9,7 @@ from pyspark.sql import SparkSession
 from imbal_spark import _features, _io, cli
 from imbal_spark._io.folder_output import FolderOutput, OutputSettings
 from imbal_spark._io.input import InputSettings, roles_in
+from imbal_spark._selection import gap
 from imbal_spark._utils.params import JobValues, Params, choice, from_settings, list_of, param
 from imbal_spark._utils.text import quote_all
 from imbal_spark.cli.config import refuse_unused_settings
@@ -81,7 +82,7 @@ class ComparisonLogFilter:
     module. The names are taken from the modules, so that moving one cannot silence it unnoticed.
     """
 
-    _ALWAYS_SHOWN = (cross_validation.__name__, cli.__name__, _io.__name__)
+    _ALWAYS_SHOWN = (cross_validation.__name__, gap.__name__, cli.__name__, _io.__name__)
 
     def __init__(self) -> None:
         self._shown_templates: set[object] = set()
