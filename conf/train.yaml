@@ -23,6 +23,7 @@ label_col: fraud            # rows without a label are left out
 # validation_size: 0.2      # picks the threshold
 # test_input: data/later.parquet  # instead of test_size
 # time_col: paid_at         # train on the earliest rows, and report on the latest
+# gap: 7d                   # with time_col: the time before the validation rows that is not trained on
 # group_col: customer       # keep each group on one side
 # detect_copies: true       # keep copies of a row on one side; false if all repeats are real
 # random_state: 0
@@ -77,10 +78,12 @@ metric: f1
 # max_alert_rate: 0.01
 # max_alerts: 500
 
-# For the metric cost
+# For the metric cost. Each may be a number or a column
 # cost_fp: 1                # a false alarm
 # cost_fn: 20               # a miss; with amount_col, a factor on its amount
 # cost_alert: 5             # reviewing an alert, right or wrong
+# cost_tp: 0                # a positive row that is caught
+# cost_tn: 0                # a negative row without an alert
 
 # For a CSV input that leaves something open
 # sep: ";"                  # by default it is found

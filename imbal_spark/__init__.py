@@ -32,11 +32,9 @@ if TYPE_CHECKING:
     from imbal_spark.models.balance_cascade import BalanceCascadeClassifier
     from imbal_spark.models.balanced_bagging import BalancedBaggingClassifier
     from imbal_spark.models.balanced_forest import BalancedRandomForestClassifier
-    from imbal_spark.models.easy_ensemble import EasyEnsembleClassifier
     from imbal_spark.models.drift import Drift
+    from imbal_spark.models.easy_ensemble import EasyEnsembleClassifier
     from imbal_spark.models.local import LocalModel, load_local_model
-    from imbal_spark.workflows.train import train
-    from imbal_spark.workflows.results import TrainingResult
     from imbal_spark.models.model import Model, load_model
     from imbal_spark.models.resampled import ResampledClassifier
     from imbal_spark.models.rusboost import RUSBoostClassifier
@@ -59,6 +57,8 @@ if TYPE_CHECKING:
     from imbal_spark.samplers.under.tomek_links import TomekLinks
     from imbal_spark.split import add_fold_column, train_test_split
     from imbal_spark.workflows.compare import compare
+    from imbal_spark.workflows.results import TrainingResult
+    from imbal_spark.workflows.train import train
 
 __version__ = "0.3.0"
 
@@ -115,7 +115,7 @@ _MODULES = {
 }
 
 __all__ = [
-    "ADASYN", "Drift", "LocalModel", "load_local_model", "train", "TrainingResult",
+    "ADASYN",
     "SMOTE",
     "SMOTEENN",
     "SMOTENC",
@@ -129,12 +129,14 @@ __all__ = [
     "Comparison",
     "ComparisonReport",
     "DataError",
+    "Drift",
     "EasyEnsembleClassifier",
     "EasyEnsembleSampler",
     "EditedNearestNeighbours",
     "Evaluation",
     "HardNegativeSampler",
     "ImbalSparkError",
+    "LocalModel",
     "MissingSparkError",
     "Model",
     "MulticlassEvaluation",
@@ -152,6 +154,7 @@ __all__ = [
     "StorageError",
     "ThresholdRule",
     "TomekLinks",
+    "TrainingResult",
     "UnstableInputError",
     "add_fold_column",
     "class_counts",
@@ -159,11 +162,13 @@ __all__ = [
     "compare",
     "correct_prior",
     "evaluate",
+    "load_local_model",
     "load_model",
     "make_classification",
     "make_pipeline",
     "prior_threshold",
     "scratch",
+    "train",
     "train_test_split",
 ]
 

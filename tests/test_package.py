@@ -6,7 +6,7 @@ from pathlib import Path
 import imbal_spark as im
 
 PACKAGE = Path(im.__file__).parent
-LAYERS = ["__main__", "cli", "ml", "workflows", "report", "models", "samplers", "metrics", "counts", "split"]
+LAYERS = ["__main__", "cli", "ml", "mlflow", "workflows", "report", "models", "samplers", "metrics", "counts", "split"]
 LAYERS += ["datasets", "_learning", "_synthesis", "_neighbors", "_features", "_selection", "_io", "_labels", "_spark"]
 LAYERS += ["_utils", "errors"]
 

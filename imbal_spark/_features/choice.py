@@ -1,13 +1,13 @@
 """Which columns are features, and of what kind: those that the user names, or else every column that is usable."""
 
-from imbal_spark._features.columns import FeatureKind
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from pyspark.sql import types as T
 
+from imbal_spark._features.columns import FeatureKind
 from imbal_spark._features.identifiers import find_identifiers_and_codes, may_be_code
 from imbal_spark._features.times import is_time
 from imbal_spark._spark.table import Field, Table, is_text, is_vector, type_name

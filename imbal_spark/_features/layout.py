@@ -1,7 +1,5 @@
 """Learning the layout of a model's feature matrix from the training rows. No label is read here."""
 
-from imbal_spark._features.binding import BoundEncoder, bind
-from imbal_spark._features.spelling import LevelType
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -9,11 +7,13 @@ from dataclasses import replace
 
 from pyspark.sql import DataFrame
 
+from imbal_spark._features.binding import BoundEncoder
 from imbal_spark._features.choice import Feature
 from imbal_spark._features.encoder import FeatureEncoder, ModelFeature
 from imbal_spark._features.levels import count_levels, level_type_of
 from imbal_spark._features.missing import MissingCounts, count_missing
 from imbal_spark._features.sizes import find_largest_sizes, find_most_used_positions
+from imbal_spark._features.spelling import LevelType
 from imbal_spark._features.times import find_calendars
 from imbal_spark._features.transfer import values_per_row
 from imbal_spark._utils import limits

@@ -1,6 +1,5 @@
 """Counting the rows of each level on Spark, for the target statistics that `statistics` describes."""
 
-from imbal_spark._features.binding import BoundEncoder, bind
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from imbal_spark._features.binding import BoundEncoder
 from imbal_spark._features.encoder import FeatureEncoder
 from imbal_spark._features.statistics import CELL, NO_BLOCK, LevelCounts, combine_keys, merge_cells
 from imbal_spark._features.transfer import encode_in_spark

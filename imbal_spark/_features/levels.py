@@ -1,16 +1,14 @@
 """Counting the levels of categorical features, which are their distinct values."""
 
-from imbal_spark._features.spelling import LevelType, spell_level
 from collections import Counter
 from collections.abc import Sequence
-from decimal import Decimal, InvalidOperation
-from typing import Literal
 
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from imbal_spark._features.choice import Feature
+from imbal_spark._features.spelling import LevelType, spell_level
 from imbal_spark._features.transfer import encode_in_spark
 from imbal_spark._spark.frames import project
 

@@ -49,5 +49,3 @@ def _spell_number(text: str) -> str | None:
     if "." in digits:
         return digits.rstrip("0").rstrip(".")
     return digits
-
-

@@ -5,24 +5,22 @@ doubles and strings: a number as a double, an array as an array of doubles, a ca
 vector as its size, indices and values. `decode_feature` reads a batch of them into the classes of `columns`.
 """
 
-from imbal_spark._features.stacking import common_size, stack_arrays, stack_vectors
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
-from scipy import sparse
 
 from imbal_spark._features.choice import Feature
 from imbal_spark._features.columns import Categories, FeatureColumn, Numbers, Vectors
+from imbal_spark._features.stacking import common_size, stack_arrays, stack_vectors
 from imbal_spark._features.times import local_seconds
 from imbal_spark._spark.table import is_text
 from imbal_spark._utils import limits
-from imbal_spark._utils.arrays import Floats, Ints, expand_runs
+from imbal_spark._utils.arrays import Floats
 from imbal_spark._utils.text import quote
 from imbal_spark.errors import DataError
 

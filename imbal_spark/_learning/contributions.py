@@ -42,7 +42,9 @@ class Explainer(NamedTuple):
 
 def explain_log_odds(ensemble: Ensemble, sigmoid: Sigmoid, encoder: FeatureEncoder) -> Explainer:
     """The contributions have a column for each of `encoder.inputs`. A pair of categories shares its own equally."""
-    inputs_by_group = [(position,) for position in range(len(encoder.inputs))] + [each.inputs for each in encoder.tables]
+    inputs_by_group = [(position,) for position in range(len(encoder.inputs))] + [
+        each.inputs for each in encoder.tables
+    ]
     widths = [source.width for source in (*encoder.inputs, *encoder.tables)]
     group_of_column = np.repeat(np.arange(len(widths)), widths)
     shares = sparse.lil_matrix((len(widths), len(encoder.inputs)))

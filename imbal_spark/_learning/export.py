@@ -4,8 +4,8 @@ Arrays score quickly, load without running code, and do not depend on the releas
 some of its private attributes, so every export is checked against the classifier itself.
 """
 
-from collections.abc import Iterable
 import pickle
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 

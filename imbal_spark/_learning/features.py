@@ -1,11 +1,11 @@
 """The features that members see, which depend on the labels of the training rows and on the kind of estimator."""
 
-from imbal_spark._features.binding import BoundEncoder, bind
 from collections.abc import Callable
 from dataclasses import replace
 
 from pyspark.sql import functions as F
 
+from imbal_spark._features.binding import bind
 from imbal_spark._features.layout import keep_vectors_sparse
 from imbal_spark._features.level_counting import add_statistics
 from imbal_spark._features.statistics import N_PERIODS

@@ -1,17 +1,16 @@
 """Scoring the rows of a DataFrame with ensembles, in a pandas UDF. Nothing here runs a Spark action."""
 
-from imbal_spark._features.binding import BoundEncoder, bind
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from imbal_spark._features.binding import BoundEncoder
 from imbal_spark._features.transfer import as_struct
-from imbal_spark._learning.ensemble import CalibratedEnsembles, Ensemble
+from imbal_spark._learning.ensemble import Ensemble
 from imbal_spark._learning.sigmoid import round_margins
 from imbal_spark._spark.broadcast import PAYLOAD, Batches, broadcast_to_udf
-from imbal_spark._spark.table import INTERNAL
 from imbal_spark._spark.udfs import wrap_udf
 
 

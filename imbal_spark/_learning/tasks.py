@@ -4,7 +4,6 @@ It takes two steps in one Spark action. `deal_rows` turns rows into arrays where
 which. `fit_groups` then gives each member's rows to one task. Only the rows that are dealt are shuffled.
 """
 
-from imbal_spark._features.binding import BoundEncoder, bind
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame
 
+from imbal_spark._features.binding import BoundEncoder
 from imbal_spark._features.statistics import N_FOLD_BLOCKS, NO_BLOCK
 from imbal_spark._learning.rows import RowBlock
 from imbal_spark._selection.selection import KEY

@@ -1,6 +1,5 @@
 """The rows that a classifier trains on, divided into folds, and the runs that are trained on those folds."""
 
-from imbal_spark._features.binding import BoundEncoder, bind
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from imbal_spark._features.binding import bind
 from imbal_spark._features.encoder import BLOCK, FeatureEncoder
 from imbal_spark._features.statistics import N_FOLD_BLOCKS, NO_BLOCK
 from imbal_spark._labels.classes import Counts

@@ -66,7 +66,8 @@ def _explain_wrong_call(name: str, signature: inspect.Signature, kwargs: Mapping
     parameters = [each for each in signature.parameters.values() if each.name != "self"]
     names = [each.name for each in parameters]
     unknown = [keyword for keyword in kwargs if keyword not in names]
-    if unknown and names:
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters)
+    if unknown and names and not takes_any:
         return f"{name} has no parameter {quote(unknown[0])}. {did_you_mean(unknown[0], names)}"
     shown = [each.name for each in parameters if each.kind is not each.KEYWORD_ONLY]
     if len(shown) < len(names):

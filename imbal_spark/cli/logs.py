@@ -4,13 +4,12 @@ import io
 import logging
 import os
 import sys
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-_PACKAGE_LOGGER = "imbal_spark"
+from imbal_spark._utils.progress import PACKAGE_LOGGER, printing_log
 
 
 def on_databricks() -> bool:
@@ -42,47 +41,20 @@ def stderr() -> Any:
     return _JvmStderr() if under_spark_submit() else sys.stderr
 
 
-class _ElapsedTimeFormatter(logging.Formatter):
-    """Starts each message with the seconds since the job began, and calls a warning a note."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._start = time.time()
-
-    def format(self, record: logging.LogRecord) -> str:
-        seconds = record.created - self._start
-        prefix = "note: " if record.levelno >= logging.WARNING else ""
-        return f"[{seconds:5.0f} s] {prefix}{record.getMessage()}"
-
-
 @contextmanager
 def showing_progress(*, verbose: bool) -> Iterator[None]:
     """Print this package's log inside the block. pyspark's own warnings are hidden unless `verbose`."""
-    handler = logging.StreamHandler(stderr())
-    handler.setFormatter(_ElapsedTimeFormatter())
-    logger = logging.getLogger(_PACKAGE_LOGGER)
-    earlier_level = logger.level
-    earlier_propagate = logger.propagate
-
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    logger.propagate = False  # A notebook's own handler would print each message again.
-    try:
-        with warnings.catch_warnings():
-            if not verbose:
-                warnings.filterwarnings("ignore", module="pyspark")
-            yield
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(earlier_level)
-        logger.propagate = earlier_propagate
+    with printing_log(stderr()), warnings.catch_warnings():
+        if not verbose:
+            warnings.filterwarnings("ignore", module="pyspark")
+        yield
 
 
 @contextmanager
 def showing_only(is_shown: Callable[[logging.LogRecord], bool]) -> Iterator[None]:
     """Print only some of this package's log inside the block."""
     # A logger's own filter would not see the records of the loggers below it, but its handlers do.
-    handlers = logging.getLogger(_PACKAGE_LOGGER).handlers
+    handlers = logging.getLogger(PACKAGE_LOGGER).handlers
     for handler in handlers:
         handler.addFilter(is_shown)
     try:

@@ -1,12 +1,11 @@
 """How to read a CSV file's columns so that their types match those that a model was, or will be, trained on."""
 
-from imbal_spark.models.model import Model
 from pyspark.sql import DataFrame
 
 from imbal_spark._features.choice import kind_of
-from imbal_spark._features.encoder import FeatureEncoder
 from imbal_spark._io.csv.types import Role
 from imbal_spark._spark.table import is_text
+from imbal_spark.models.model import Model
 
 _ROLE_BY_LEVEL_TYPE: dict[str | None, Role] = {"text": "text", "number": "number", "boolean": "any"}
 """For a category. A model reads a boolean from true, 1 or text alike, so that column may have any type."""

@@ -1,8 +1,7 @@
 """Logging a training run to MLflow, which is optional and is imported only if an experiment is named."""
 
-import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 from imbal_spark._utils.params import TEXT, Params, is_number, param
 from imbal_spark._utils.text import to_json
 from imbal_spark.errors import ParameterError, StorageError
+from imbal_spark.workflows.results import TrainingResult
 
 _MAX_PARAMETER_CHARACTERS = 250
 """Older MLflow servers refuse a longer parameter value. The whole value is in metrics.json."""
@@ -28,16 +28,18 @@ class TrackingSettings(Params):
             return None
         try:
             from mlflow import MlflowClient
+
+            from imbal_spark.mlflow import save_model
         except ImportError:
-            raise ParameterError("--mlflow-experiment needs the package mlflow. Install it.") from None
+            raise ParameterError("--mlflow-experiment needs the package mlflow, 2.19 or later. Install it.") from None
         with _translate_mlflow_errors(remedy="Check MLFLOW_TRACKING_URI and --mlflow-experiment."):
             client = MlflowClient()
             experiment = client.get_experiment_by_name(self.mlflow_experiment)
             if not experiment:
-                return Tracker(client, client.create_experiment(self.mlflow_experiment))
+                return Tracker(client, client.create_experiment(self.mlflow_experiment), save_model)
             if experiment.lifecycle_stage != "active":
                 raise ValueError("the experiment is deleted")
-            return Tracker(client, experiment.experiment_id)
+            return Tracker(client, experiment.experiment_id, save_model)
 
 
 @dataclass(frozen=True)
@@ -46,15 +48,16 @@ class Tracker:
 
     client: Any
     experiment_id: str
+    save_model: Callable[..., None]
 
-    def log_run(self, data: Mapping[str, Any], report: str, output: str) -> str:
-        """Log a `TrainingResult.to_dict()` and its HTML report, which were written to `output`. Return the run's id."""
+    def log_run(self, result: TrainingResult, output: str, *, allow_pickle: bool) -> str:
+        """Log a result that was written to `output`. Return the run's id."""
         with _translate_mlflow_errors(remedy=f"The model and its report are at {output}."):
             run_info = self.client.create_run(self.experiment_id, tags={"imbal_spark.output": output}).info
             status = "FAILED"
             try:
-                self._log_metrics_and_parameters(run_info, data)
-                self._log_files(run_info.run_id, data, report, output)
+                self._log_metrics_and_parameters(run_info, result.to_dict())
+                self._log_files(run_info.run_id, result, allow_pickle)
                 status = "FINISHED"
             finally:
                 self.client.set_terminated(run_info.run_id, status)
@@ -79,14 +82,12 @@ class Tracker:
         ]
         self.client.log_batch(run_info.run_id, metrics, parameters)
 
-    def _log_files(self, run_id: str, data: Mapping[str, Any], report: str, output: str) -> None:
-        """`output` may be on a file system that only Spark reaches. The model is copied if Python can open it."""
+    def _log_files(self, run_id: str, result: TrainingResult, allow_pickle: bool) -> None:
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "metrics.json").write_text(to_json(data), encoding="utf-8")
-            Path(folder, "report.html").write_text(report, encoding="utf-8")
+            Path(folder, "metrics.json").write_text(to_json(result.to_dict()), encoding="utf-8")
+            result.report.save(Path(folder, "report.html"))
+            self.save_model(result.model, Path(folder, "model"), allow_pickle=allow_pickle)
             self.client.log_artifacts(run_id, folder)
-        if os.path.isdir(f"{output}/model"):
-            self.client.log_artifacts(run_id, f"{output}/model", "model")
 
 
 @contextmanager

@@ -14,8 +14,8 @@ from imbal_spark._utils.public_api import public_api
 from imbal_spark.errors import ParameterError
 from imbal_spark.ml.base import ParamsAdapter
 from imbal_spark.models.base import Classifier
-from imbal_spark.models.model import Model, load_model
 from imbal_spark.models.fitted import AddedColumns
+from imbal_spark.models.model import Model, load_model
 from imbal_spark.samplers.base import BaseSampler
 
 DEFAULT_FEATURES_COL = "features"

@@ -1,6 +1,5 @@
 """What every classifier shares: checks, folds, calibration and the threshold. A subclass supplies only its members."""
 
-from imbal_spark.models.monitoring import with_training_reference
 import dataclasses
 import logging
 from abc import ABC, abstractmethod
@@ -35,6 +34,7 @@ from imbal_spark.metrics.scores import positive_class
 from imbal_spark.models.checked_rows import CheckedRows
 from imbal_spark.models.decisions import ClassDecision, Decision, ThresholdDecision
 from imbal_spark.models.model import Model
+from imbal_spark.models.monitoring import with_training_reference
 from imbal_spark.split import add_fold_column
 
 log = logging.getLogger(__name__)

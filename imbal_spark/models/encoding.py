@@ -7,7 +7,7 @@ of it belongs to each. Its keys are part of the format, and so are the field nam
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from imbal_spark._features.statistics import LevelTable
 from imbal_spark._learning.ensemble import CalibratedEnsembles, Ensemble, Member, Preprocessing
 from imbal_spark._learning.sigmoid import Sigmoid
 from imbal_spark._learning.trees import NODE
-from imbal_spark.models.decisions import ClassDecision, Decision, ThresholdDecision
 from imbal_spark.models.costs import Costs
+from imbal_spark.models.decisions import ClassDecision, Decision, ThresholdDecision
 from imbal_spark.models.fitted import FittedModel
 from imbal_spark.models.histograms import N_SCORE_CELLS, Reference
 

@@ -5,20 +5,15 @@ would score such rows without complaint. So each feature's shares of missing and
 usual ones, which the model keeps. It reads the same counts as `drift`.
 """
 
-from imbal_spark.models.histograms import FeatureCounts
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 
-from pyspark.sql import DataFrame
 from scipy.stats import binom
 
 from imbal_spark._features.encoder import FeatureEncoder, ModelFeature
-from imbal_spark._features.levels import count_levels
-from imbal_spark._features.missing import count_missing
-from imbal_spark._spark.table import Table
 from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.errors import DataError
+from imbal_spark.models.histograms import FeatureCounts
 
 log = logging.getLogger(__name__)
 

@@ -117,7 +117,9 @@ class Reference:
 
     def share_from(self, threshold: float) -> float:
         """About what share of the rows has at least this probability."""
-        return float(self.score_cells[0, score_cell(max(0.0, threshold)) :].sum() / self.rows) if threshold <= 1 else 0.0
+        return (
+            float(self.score_cells[0, score_cell(max(0.0, threshold)) :].sum() / self.rows) if threshold <= 1 else 0.0
+        )
 
 
 def score_cell(probabilities: Floats | float) -> Ints:

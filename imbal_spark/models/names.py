@@ -36,6 +36,6 @@ def make_classifier(method: str, values: Mapping[str, Any]) -> Classifier:
     classifier_class, *sampler_classes = METHODS[method]
     sampler_values = {name: value for name, value in values.items() if name != "estimator"}  # It is no pilot.
     samplers = [from_settings(sampler_class, sampler_values) for sampler_class in sampler_classes]
-    classifier = from_settings(classifier_class, {**values, "sampler": samplers})
+    classifier = from_settings(classifier_class, {**values, "sampler": samplers or values.get("sampler", ())})
     assert isinstance(classifier, Classifier)
     return classifier

@@ -6,8 +6,8 @@ Each fold has rows to train on, validation rows that pick the threshold, and tes
 
 import logging
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 import pandas as pd
 from pyspark.sql import DataFrame
@@ -16,7 +16,6 @@ from pyspark.sql import functions as F
 from imbal_spark._labels.weights import numeric_column
 from imbal_spark._learning.training import FOLD
 from imbal_spark._selection.gap import GAP, Gap, refuse_gap_without_time
-from imbal_spark._spark.pinning.policy import pin
 from imbal_spark._spark.table import Table
 from imbal_spark._utils.params import COLUMN, AmountParams, integer, param
 from imbal_spark.errors import DataError
@@ -131,7 +130,7 @@ def _fit_and_measure(classifier: Classifier, fold: RandomFold | TimeFold, scorer
     seconds = time.perf_counter() - start
 
     # Evaluating reads the rows several times. Both parts are scored in one pass, and the scores are kept.
-    scored = _pin_columns(scorer.score(model, fold.held_out), [FOLD, *scorer.measured_cols])
+    scored = scorer.score(model, fold.held_out, [FOLD])
     is_validation = F.col(FOLD) == fold.validation_fold
     if len(model.classes) > 2:
         test = scorer.evaluate(scored.where(~is_validation), "test")
@@ -141,11 +140,3 @@ def _fit_and_measure(classifier: Classifier, fold: RandomFold | TimeFold, scorer
         test = measured.test
         decided = {scorer.rule.metric: scorer.rule.value_at(measured.test_point)}
     return {"average_precision": test.average_precision, "roc_auc": test.roc_auc, **decided, "seconds": seconds}
-
-
-def _pin_columns(df: DataFrame, names: Sequence[str]) -> DataFrame:
-    """Return only the named columns, cached where Spark allows."""
-    table = Table.of(df)
-    refs = {field.ref for field in table.find_all(names, "compare")}
-    narrow = replace(table, fields=tuple(field for field in table.fields if field.ref in refs))
-    return narrow.restore(pin(table.df.select(*narrow.refs), always=True))

@@ -5,7 +5,6 @@ are then measured on all held-out rows. Average precision is that of the rarer c
 column must tell every one of them from the rest, as an honest measurement may well set one small class apart.
 """
 
-from imbal_spark._features.binding import BoundEncoder, bind
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -15,6 +14,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from sklearn.metrics import average_precision_score
 
+from imbal_spark._features.binding import BoundEncoder, bind
 from imbal_spark._features.encoder import FeatureEncoder
 from imbal_spark._labels.column import label_literal, label_sql
 from imbal_spark._labels.weights import real_weight

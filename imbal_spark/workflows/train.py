@@ -1,81 +1,124 @@
-"""From labelled rows to a model, its threshold and a report.
+"""`train`, which does in one call what the job does."""
 
-The rows are split in three. The model is fitted on the training rows, any threshold is picked on the validation rows,
-and its figures are measured on the test rows. Before the fit, a column that gives the label away stops the run.
-"""
-
-import logging
-from collections.abc import Sequence
-from dataclasses import replace
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import fields
+from typing import Any
 
 from pyspark.sql import DataFrame
 
-from imbal_spark._labels.mark import refuse_resampled
-from imbal_spark._labels.weights import numeric_column
-from imbal_spark._spark.table import Table
-from imbal_spark.errors import DataError
+from imbal_spark._selection.gap import Gap
+from imbal_spark._spark.failures import translate_errors
+from imbal_spark._utils.params import FLAG, Label, from_settings
+from imbal_spark._utils.progress import printing_log
+from imbal_spark._utils.public_api import public_api
+from imbal_spark._utils.text import did_you_mean, quote
+from imbal_spark.errors import ParameterError
+from imbal_spark.metrics.threshold import ThresholdRule
 from imbal_spark.models.base import Classifier
-from imbal_spark.models.feed import with_usual_shares
-from imbal_spark.models.model import Model
-from imbal_spark.workflows.held_out import HeldOutScorer
-from imbal_spark.workflows.leaks import describe_leaks, find_leaks
-from imbal_spark.workflows.results import MulticlassResult, TrainingResult, TwoClassResult
-from imbal_spark.workflows.setup import TrainingSetup
-from imbal_spark.workflows.splits import Split
-
-log = logging.getLogger(__name__)
+from imbal_spark.models.costs import Cost, Costs
+from imbal_spark.models.names import METHODS
+from imbal_spark.workflows.results import TrainingResult
+from imbal_spark.workflows.setup import TrainingSetup, TrainSettings
+from imbal_spark.workflows.splits import SplitSettings
+from imbal_spark.workflows.training_run import run_training
 
 
-def train(df: DataFrame, setup: TrainingSetup, test_df: DataFrame | None = None) -> TrainingResult:
-    """Split `df`, fit a model, pick its threshold, and measure it on rows that were used for nothing else.
+@public_api(Classifier, ThresholdRule, Costs, SplitSettings, TrainSettings)
+@translate_errors()
+def train(
+    df: DataFrame,
+    label_col: str = "label",
+    *,
+    method: str = "balanced-bagging",
+    estimator: Any = None,
+    test_input: DataFrame | None = None,
+    test_size: float = 0.2,
+    validation_size: float = 0.2,
+    time_col: str | None = None,
+    gap: Gap | None = None,
+    group_col: str | None = None,
+    pos_label: Label | None = None,
+    id_col: str | None = None,
+    weight_col: str | None = None,
+    amount_col: str | None = None,
+    feature_cols: Sequence[str] = (),
+    exclude_cols: Sequence[str] = (),
+    categorical_cols: Sequence[str] = (),
+    trusted_cols: Sequence[str] = (),
+    detect_copies: bool = True,
+    random_state: int = 0,
+    metric: str = "f1",
+    beta: float | None = None,
+    min_recall: float | None = None,
+    min_precision: float | None = None,
+    max_alert_rate: float | None = None,
+    max_alerts: float | None = None,
+    cost_alert: Cost | None = None,
+    cost_fp: Cost | None = None,
+    cost_fn: Cost | None = None,
+    cost_tp: Cost | None = None,
+    cost_tn: Cost | None = None,
+    progress: bool = True,
+    **method_settings: Any,
+) -> TrainingResult:
+    """Split the rows, fit a model, pick its threshold, and measure it, as the job `train` does.
 
-    `test_df` holds the rows to report on if `setup.splitting` names a `test_input`, and is None otherwise.
+    The model is fitted on the training rows, its threshold is picked on the validation rows, and its figures are those
+    of the test rows. Copies of a row stay in one part, and a column that gives the label away stops the run.
+
+    With the metric "cost" and costs that differ from row to row, the rule of `Model.with_costs` is tried beside the
+    best threshold, and the model gets the one that is cheaper on the validation rows. The rule cannot be held to a
+    limit such as `max_alerts`, so it is not tried beside one. Columns of costs, but for `amount_col`, are no features
+    unless `feature_cols` names them.
+
+    Parameters
+    ----------
+    df : DataFrame
+        Labelled rows as they really occur: do not resample them first.
+    test_input : DataFrame, optional
+        Rows to report on, instead of a share of `df`.
+    progress : bool, default=True
+        Print each step to standard error, where a notebook shows it.
+    **method_settings
+        Further parameters of the method's classifier or sampler, such as `n_estimators` or `sampling_strategy`.
+
+    Returns
+    -------
+    TrainingResult
+        It has `model`, `test`, `report` and `save(path)`, and shows as the report in a notebook.
+
+    Notes
+    -----
+    Runs one fit, and about thirty small Spark actions around it.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> run = im.train(df, method="none", estimator=LogisticRegression(), max_alerts=10, progress=False)
+    >>> run.test.positives, run.test.negatives
+    (20, 180)
+    >>> run.validation.at(run.model.threshold).alerts <= 10
+    True
     """
-    classifier = setup.classifier
-    _check_columns(df, setup)
-    if test_df is not None:
-        _check_columns(test_df, setup)
-    trusted_fields = Table.of(df).find_all(setup.settings.trusted_cols, "trusted_cols")
-
-    scorer = HeldOutScorer(
-        label_col=classifier.label_col,
-        weight_col=classifier.weight_col,
-        amount_col=setup.settings.amount_col,
-        rule=setup.rule,
-    )
-    rows = classifier.check(df)
-    scorer.check_suits(rows.classes, [classifier])
-
-    split = setup.splitting.split(rows, test_df, seed=classifier.random_state, detect_copies=classifier.detect_copies)
-    model = _fit_unless_leaking(classifier, split, trusted_cols=[field.name for field in trusted_fields])
-
-    validation = scorer.score(model, split.parts["validation"])
-    test = scorer.score(model, split.parts["test"])
-    if len(model.classes) > 2:
-        figures = scorer.evaluate(validation, "validation"), scorer.evaluate(test, "test")
-        return MulticlassResult(model, split.counts, setup, *figures)
-    measured = scorer.measure(validation, test)
-    return TwoClassResult(model.with_threshold(measured.validation_point.threshold), split.counts, setup, measured)
+    arguments = dict(locals())  # Each part of the setup takes the arguments that it declares, and checks them.
+    del arguments["method_settings"]
+    _check_method_settings(method_settings, arguments)
+    test_name = None if test_input is None else "(a DataFrame)"
+    setup = TrainingSetup.from_values(arguments | method_settings | {"test_input": test_name})
+    with printing_log(sys.stderr) if FLAG.check("progress", progress) else nullcontext():
+        return run_training(df, setup, test_input)
 
 
-def _check_columns(df: DataFrame, setup: TrainingSetup) -> None:
-    """Refuse now what evaluating would refuse only after the fit. Runs no Spark action."""
-    table = Table.of(df)
-    table.find(setup.classifier.label_col, "label_col")
-    numeric_column(table, setup.settings.amount_col, "amount_col")
-    weight = numeric_column(table, setup.classifier.weight_col, "weight_col")
-    refuse_resampled(table, weight)
-
-
-def _fit_unless_leaking(classifier: Classifier, split: Split, trusted_cols: Sequence[str]) -> Model:
-    """Fit on the training rows, unless a column that is not trusted gives the label away."""
-    training, model_summary = classifier.prepare(split.training)
-    log.info("Looking for a column that gives the label away")
-    leaks = find_leaks(split.training, training.encoder, split.held_out, trusted_cols)
-    if leaks:
-        raise DataError(
-            f"{describe_leaks(leaks)} Name it in exclude_cols; or, if new rows have it too, in trusted_cols."
-        )
-    model = classifier.fit_prepared(training, model_summary)
-    # The model records how often rows that it has not seen are empty or unknown, which `check_feed` compares with.
-    return replace(model, encoder=with_usual_shares(model.encoder, split.held_out))
+def _check_method_settings(method_settings: Mapping[str, Any], arguments: Mapping[str, Any]) -> None:
+    """A setting that the method does not take would silently do nothing."""
+    method = from_settings(TrainSettings, arguments).method
+    _, *samplers = classes = METHODS[method]
+    known = {field.name for declaration in classes for field in fields(declaration)}
+    if samplers:
+        known.remove("sampler")  # The method has named it.
+    unknown = sorted(method_settings.keys() - known)
+    if unknown:
+        hint = did_you_mean(unknown[0], sorted({*known, *arguments}))
+        raise ParameterError(f"Neither train nor the method {method} has a setting {quote(unknown[0])}. {hint}")

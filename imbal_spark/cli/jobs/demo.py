@@ -13,7 +13,7 @@ from imbal_spark.cli.session import RunSettings
 from imbal_spark.cli.training_output import write_training_result
 from imbal_spark.datasets.classification import make_classification
 from imbal_spark.workflows.setup import TrainingSetup
-from imbal_spark.workflows.train import train
+from imbal_spark.workflows.training_run import run_training
 
 _COST_OF_AN_ALERT = 5.0
 """Small beside a typical amount, so that the cheapest threshold raises alerts, but not on every payment."""
@@ -56,7 +56,7 @@ def prepare(values: JobValues) -> PreparedJob:
         output = (
             FolderOutput.claim(spark, target.output, target.overwrite, [], has_model=True) if target.output else None
         )
-        result = train(_generate_payments(spark, settings), setup)
+        result = run_training(_generate_payments(spark, settings), setup)
         if output is None:
             hint = "Add --output FOLDER to keep the model and an HTML report."
             return JobResult(f"{_INTRODUCTION}\n\n{result}\n\n{hint}", result.to_dict())

@@ -6,26 +6,35 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql import types as T
 
 from imbal_spark._io.data_output import DataOutputSettings
 from imbal_spark._io.input import InputSettings
+from imbal_spark._learning.training import class_index_of
 from imbal_spark._spark.table import Table
-from imbal_spark._utils.params import FLAG, NUMBER, TEXT, JobValues, from_settings, param, required
+from imbal_spark._utils.params import (
+    COLUMN,
+    FLAG,
+    NUMBER,
+    TEXT,
+    JobValues,
+    Label,
+    from_settings,
+    integer,
+    param,
+    required,
+)
 from imbal_spark._utils.text import format_threshold, pluralize, quote
 from imbal_spark.cli.jobs import JobResult, PreparedJob
 from imbal_spark.cli.pickles import PickleSettings
 from imbal_spark.cli.roles import roles_for
 from imbal_spark.cli.session import RunSettings
-from imbal_spark.counts import class_counts
 from imbal_spark.models import feed
-from imbal_spark.models.model import Model, load_model
-from imbal_spark.models.fitted import AddedColumns, ReasonSettings
 from imbal_spark.models.drift import measure_drift
+from imbal_spark.models.fitted import AddedColumns, ReasonSettings
+from imbal_spark.models.model import Model, load_model
 from imbal_spark.models.monitoring import count_batch, count_scores
 from imbal_spark.models.spark_scoring import add_reasons, add_scores
-from imbal_spark._learning.training import class_index_of
-from imbal_spark._utils.params import COLUMN, Label, integer
-from pyspark.sql import types as T
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +83,13 @@ def prepare(values: JobValues) -> PreparedJob:
         sentence, figures = _describe_predictions(model, predictions)
         return JobResult(
             f"Wrote {pluralize(drift.rows)} to {output_name}. {sentence}\n{drift.summary}",
-            {"output": output_name, "rows": drift.rows, "infinite": infinite_counts, **figures, "drift": drift.to_dict()},
+            {
+                "output": output_name,
+                "rows": drift.rows,
+                "infinite": infinite_counts,
+                **figures,
+                "drift": drift.to_dict(),
+            },
         )
 
     return run

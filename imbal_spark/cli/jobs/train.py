@@ -18,10 +18,11 @@ from imbal_spark.cli.training_output import write_training_result
 from imbal_spark.errors import ParameterError
 from imbal_spark.metrics.threshold import ThresholdRule
 from imbal_spark.models.base import Classifier
+from imbal_spark.models.costs import Costs
 from imbal_spark.models.names import METHODS
 from imbal_spark.workflows.setup import TrainingSetup, TrainSettings
 from imbal_spark.workflows.splits import SplitSettings
-from imbal_spark.workflows.train import train
+from imbal_spark.workflows.training_run import run_training
 
 _PARAMS_FOR_ANY_METHOD = (
     InputSettings,
@@ -30,6 +31,7 @@ _PARAMS_FOR_ANY_METHOD = (
     TrainSettings,
     SplitSettings,
     EstimatorSettings,
+    Costs,
     ThresholdRule,
     RunSettings,
 )
@@ -57,7 +59,7 @@ def prepare(values: JobValues) -> PreparedJob:
         test_df = None
         if test_input:
             test_df = _read_like(df, replace(source, input=test_input), setup.classifier.label_col)
-        result = train(df, setup, test_df)
+        result = run_training(df, setup, test_df)
         return write_training_result(result, output, allow_pickle=allow_pickle, tracker=tracker)
 
     return run

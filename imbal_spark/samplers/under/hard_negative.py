@@ -1,6 +1,5 @@
 """Hard-negative sampling: keep the rows of a large class that look like another class, and weigh the rest up."""
 
-from imbal_spark._features.binding import BoundEncoder, bind
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from imbal_spark._features.binding import BoundEncoder, bind
 from imbal_spark._features.choice import Feature, FeatureParams
 from imbal_spark._features.encoder import BLOCK, FeatureEncoder, ModelFeature
 from imbal_spark._features.layout import keep_vectors_sparse, learn_layout
