@@ -26,7 +26,7 @@ def count_missing(df: DataFrame, features: Sequence[Feature]) -> MissingCounts:
     # One more cell, which is always missing, counts the rows.
     is_missing = [*map(_is_missing_sql, features), "true"]
     cells = project(df, *encode_in_spark(features)).selectExpr(f"posexplode(array({', '.join(is_missing)}))")
-    counts = {position: rows for position, rows in cells.where("col").groupBy("pos").count().collect()}
+    counts = {row["pos"]: row["count"] for row in cells.where("col").groupBy("pos").count().collect()}
     *missing, rows = (counts.get(position, 0) for position in range(len(is_missing)))
     return MissingCounts(rows, missing)
 

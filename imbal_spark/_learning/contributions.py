@@ -111,7 +111,8 @@ def _explain_output(member: Member, groups: _Groups) -> Explainer:
 
 
 def _explain_trees(member: Member, groups: _Groups) -> Explainer:
-    covers = member.covers or [None] * len(member.trees)
+    # A model of format 3 or earlier has no covers, so all its leaves count the same.
+    covers = member.covers or [np.ones(len(tree)) for tree in member.trees]
     trees = [TreeExplainer(*pair) for pair in zip(member.trees, covers, strict=True)]
 
     def contributions(x: Matrix) -> Floats:

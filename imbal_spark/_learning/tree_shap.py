@@ -3,7 +3,7 @@
 A small tree gets exact SHAP values (Lundberg and others, 2020). If only some of a row's features are known, the row
 follows its own way at their splits, and divides at the others as the training rows did. A feature's value is its
 Shapley value in that game. Take one leaf, and for each feature j on the way to it let `z[j]` be the share of the
-training rows that pass j's splits, and `o[j]` be 1 if the row passes them and 0 otherwise. The leaf then gives feature i
+training rows that pass j's splits, and `o[j]` be 1 if the row passes them, or else 0. The leaf then gives feature i
 
     value * (o[i] - z[i]) * (the integral from 0 to 1 of the product, over all j but i, of t * o[j] + (1 - t) * z[j]).
 
@@ -37,8 +37,8 @@ _MIN_COVER = 1e-12
 class TreeExplainer:
     """Explains one tree of `trees.NODE`s."""
 
-    def __init__(self, tree: np.ndarray, covers: Floats | None) -> None:
-        """`covers` has the training rows that reached each node. Without it, all leaves count the same."""
+    def __init__(self, tree: np.ndarray, covers: Floats) -> None:
+        """`covers` has the training rows that reached each node."""
         is_leaf = tree["feature"] < 0
         self._tree = tree
         self._splits = np.flatnonzero(~is_leaf)
@@ -46,7 +46,7 @@ class TreeExplainer:
         self._parent[tree["left"][self._splits]] = self._splits
         self._parent[tree["right"][self._splits]] = self._splits
 
-        leaf_covers = np.maximum(covers, _MIN_COVER) if covers is not None else np.ones(len(tree))
+        leaf_covers = np.maximum(covers, _MIN_COVER)
         self._covers = self._sum_over_leaves(leaf_covers)
         self._means = self._sum_over_leaves(leaf_covers * tree["value"]) / self._covers
         self.base_value = float(self._means[0])

@@ -62,7 +62,7 @@ class Costs(AmountParams):
         if self.cost_fn is None and self.amount_col is None:
             raise ParameterError("The costs need a price for misses. Give cost_fn, or an amount_col.")
 
-    def given_settings(self) -> dict[str, Cost]:
+    def given_settings(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
     @property

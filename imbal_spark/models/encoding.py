@@ -125,7 +125,7 @@ def _decode_decision(entry: dict[str, Any]) -> Decision:
 def _decode_reference(entry: dict[str, Any] | None, arrays: Mapping[str, bytes]) -> Reference | None:
     if entry is None:
         return None
-    return Reference(**entry | {"score_cells": np.frombuffer(arrays["score_cells"], "<i8").reshape(-1, N_SCORE_CELLS)})
+    return Reference(**entry, score_cells=np.frombuffer(arrays["score_cells"], "<i8").reshape(-1, N_SCORE_CELLS))
 
 
 def _decode_tables(entries: Sequence[Mapping[str, Any]], arrays: Mapping[str, bytes]) -> Iterator[LevelTable]:

@@ -65,7 +65,8 @@ def _describe_faults(feature: ModelFeature, counted: FeatureCounts) -> Iterator[
     if is_far_above_usual(counted.unseen, counted.filled, feature.unseen_share):
         yield (
             f"{quote(feature.name)} has values that the model does not know, such as {quote(counted.unseen_example)}, "
-            f"in {counted.unseen / counted.filled:.0%} of its filled rows, against {feature.unseen_share:.0%} in training"
+            f"in {counted.unseen / counted.filled:.0%} of its filled rows, "
+            f"against {feature.unseen_share:.0%} in training"
         )
 
 

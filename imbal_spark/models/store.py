@@ -89,7 +89,7 @@ def _find_model(files: ModelFiles, path: str) -> str:
 def _read_and_verify(files: ModelFiles, path: str) -> tuple[dict[str, Any], dict[str, bytes]]:
     """The manifest, as it was saved but for its checksum, and the arrays."""
     damaged = StorageError(f"The model at {path} is damaged or incomplete. Copy or save it again.")
-    read_errors = (ValueError, KeyError, TypeError, *files.read_errors)
+    read_errors: tuple[type[Exception], ...] = (ValueError, KeyError, TypeError, *files.read_errors)
     try:
         manifest = json.loads(files.read_text(f"{path}/manifest"))
         if manifest["format"] == FORMAT and manifest["version"] > VERSION:

@@ -83,7 +83,7 @@ class CostedRows:
         saving = F.col("expected_saving")
         by_rule = F.when(is_finite(saving), saving >= 0).otherwise(by_threshold)
         sums = [F.sum(F.expr(f"weight * {value}")).alias(value) for value in ("amount", "if_alert", "if_silent")]
-        keys = ["positive", by_threshold.alias("by_threshold"), by_rule.alias("by_rule")]
+        keys = [F.col("positive"), by_threshold.alias("by_threshold"), by_rule.alias("by_rule")]
         cells = self.df.groupBy(*keys).agg(F.sum("weight").alias("weight"), *sums).collect()
 
         def point(decided_by: str | None) -> OperatingPoint:

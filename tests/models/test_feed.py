@@ -6,12 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pyspark.sql import functions as F
-from pyspark.sql import types as T
 from sklearn.linear_model import LogisticRegression
 
 import imbal_spark as im
-from imbal_spark._features.levels import spell_level
-from imbal_spark.models.feed import is_far_above_usual, with_usual_shares
+from imbal_spark._features.spelling import spell_level
+from imbal_spark.models.feed import is_far_above_usual
+from imbal_spark.models.fitted import AddedColumns
+from imbal_spark.models.spark_scoring import add_scores
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +41,7 @@ def changed(df, **columns):
 
 
 def scores(model, df):
-    return sorted(row.probability for row in model.add_scores(df, "probability", "y", parse_text=True).collect())
+    return sorted(row.probability for row in add_scores(model, df, AddedColumns(), parse_text=True).collect())
 
 
 @pytest.mark.parametrize(
@@ -78,7 +79,7 @@ def test_a_broken_feed_is_named_but_not_in_a_small_batch(model, df, columns, mes
 def test_what_was_usual_in_training_or_among_held_out_rows_is_no_alarm(model, df, spark, tmp_path):
     assert model.check_feed(changed(df, sparse="double(NULL)", town="'new'", x="IF(label, NULL, x)")) == {}
     later = changed(df, shop="'App'")
-    expectant = im.Model(**vars(model) | {"encoder": with_usual_shares(model.encoder, later)})
+    expectant = model.with_reference(later)
     expectant.save(tmp_path / "model")
     loaded = im.load_model(spark, tmp_path / "model")
     assert (loaded.encoder.inputs, loaded.check_feed(later)) == (expectant.encoder.inputs, {})
@@ -93,5 +94,5 @@ def test_a_batch_like_the_training_rows_raises_no_alarm_and_an_empty_one_does(ro
 
 @given(st.integers(-(2**63), 2**63))
 def test_a_code_has_one_spelling(code):
-    assert {spell_level(text, T.StringType(), "number") for text in (f"{code}", f" {code}.00")} == {str(code)}
-    assert spell_level(f"0{code}", T.StringType(), "text") == f"0{code}"
+    assert {spell_level(text, "number") for text in (f"{code}", f" {code}.00")} == {str(code)}
+    assert spell_level(f"0{code}", "text") == f"0{code}"
