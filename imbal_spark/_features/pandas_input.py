@@ -75,9 +75,9 @@ def read_numbers(column: pd.Series) -> Floats:
 
 
 def _read_category(column: pd.Series, learnt: ModelFeature) -> Categories:
-    codes, values = pd.factorize(column.array)
+    codes, values = pd.factorize(column.to_numpy())
     levels = []
-    for value in np.asarray(values):
+    for value in values:
         is_fractional = isinstance(value, float | np.floating | Decimal)
         if isinstance(value, bool | np.bool_):
             text = str(value).lower()

@@ -25,6 +25,7 @@ from imbal_spark._learning.trees import NODE
 WIDTH = 5
 ENCODER = FeatureEncoder([ModelFeature(f"x{number}", "number") for number in range(WIDTH)])
 UNCALIBRATED = Sigmoid(1.0, 0.0)
+FILLING = Preprocessing(fill=np.zeros(WIDTH))
 
 
 def rows(seed, n_rows=600, gaps=0.0):
@@ -64,7 +65,7 @@ def shapley_values(worth):
 def test_small_trees_get_exact_shapley_values(leaves):
     x, y = rows(leaves, gaps=0.1)
     boosting = ensemble.HistGradientBoostingClassifier(max_iter=2, max_leaf_nodes=leaves, min_samples_leaf=2).fit(x, y)
-    actual = explainer_of(to_member(boosting, x, Preprocessing())).contributions(x[:3])
+    actual = explainer_of(to_member(boosting, x, FILLING)).contributions(x[:3])
     for row, contributions in zip(x, actual, strict=False):
         expected = shapley_values(
             lambda known, row=row: sum(output_knowing(tree.nodes, row, known) for (tree,) in boosting._predictors)
@@ -93,7 +94,7 @@ def test_our_values_of_lightgbms_trees_are_lightgbms_own():
         *(as_nodes(each["tree_structure"]) for each in boosting.booster_.dump_model()["tree_info"]), strict=True
     )
     expected = boosting.predict(x, pred_contrib=True)
-    for member in (Member(False, trees=trees, covers=covers), to_member(boosting, x, Preprocessing())):
+    for member in (Member(False, trees=trees, covers=covers), to_member(boosting, x, FILLING)):
         explainer = explainer_of(member)
         np.testing.assert_allclose(explainer.contributions(x), expected[:, :-1], atol=1e-10)
         assert explainer.base_value == pytest.approx(expected[0, -1])
@@ -102,7 +103,7 @@ def test_our_values_of_lightgbms_trees_are_lightgbms_own():
 def test_a_linear_member_gets_its_coefficients_times_the_distance_from_the_mean():
     x, y = rows(0)
     linear = LogisticRegression().fit(x, y)
-    actual = explainer_of(to_member(linear, x, Preprocessing())).contributions(x)
+    actual = explainer_of(to_member(linear, x, FILLING)).contributions(x)
     np.testing.assert_allclose(actual, (x - x.mean(axis=0)) * linear.coef_, atol=1e-12)
 
 
@@ -129,7 +130,7 @@ ESTIMATORS = {
 def test_contributions_and_the_base_value_add_up_to_the_log_odds(name, votes, is_sparse):
     x, y = rows(1, 1500)
     x = sparse.csr_matrix(x.clip(0)) if is_sparse else x.clip(0)
-    members = [to_member(ESTIMATORS[name]().fit(x[start::2], y[start::2]), x, Preprocessing()) for start in (0, 1)]
+    members = [to_member(ESTIMATORS[name]().fit(x[start::2], y[start::2]), x, FILLING) for start in (0, 1)]
     together = Ensemble(members, [1.0, 3.0], votes)
     sigmoid = Sigmoid(0.7, -2.0)
     inputs = [ModelFeature("pair", "array", size=2), ModelFeature("triple", "array", size=3)]
@@ -146,7 +147,7 @@ def test_contributions_and_the_base_value_add_up_to_the_log_odds(name, votes, is
 def test_the_feature_that_tells_the_label_comes_first_in_deep_trees_and_pickles(estimator):
     x, _ = rows(2, 3000)
     y = x[:, 3] + np.random.default_rng(0).normal(size=3000) / 2 > 1
-    contributions = explainer_of(to_member(estimator.fit(x, y), x, Preprocessing())).contributions(x[x[:, 3] > 1.8])
+    contributions = explainer_of(to_member(estimator.fit(x, y), x, FILLING)).contributions(x[x[:, 3] > 1.8])
     assert contributions.mean(axis=0).argmax() == 3
 
 
