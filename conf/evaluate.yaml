@@ -24,6 +24,12 @@ metric: f1
 # min_precision: 0.5
 # max_alert_rate: 0.01
 # max_alerts: 500
+# per: day                  # hour, day, week or month: max_alerts then limits the mean in such a period
+
+# Figures by period and by group
+# time_col: paid_at         # timestamps or dates; per needs it
+# entity_col: card          # with per, also measure the top max_alerts cards of each period
+# by: region                # a column whose groups are each measured; or hour, day, week or month
 
 # For the metric cost
 # cost_fp: 1                # a false alarm

@@ -138,7 +138,7 @@ class InputSettings(CsvSettings):
 def roles_in(values: JobValues) -> dict[str, Role]:
     """Return the roles that a job's settings give to its input's columns. A column with several gets the last below."""
     code_columns = [*values.get("categorical_cols", ()), *values.get("strata", ())]
-    code_columns += [values[name] for name in ("id_col", "group_col") if name in values]
+    code_columns += [values[name] for name in ("id_col", "group_col", "entity_col", "by") if name in values]
 
     roles: dict[str, Role] = {}
     for name in values.get("exclude_cols", ()):

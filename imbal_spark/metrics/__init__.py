@@ -27,10 +27,18 @@ pair of probabilities is that class's.
 Results: `evaluation` has `evaluate` and `Evaluation`. `threshold` has the rule that picks a threshold, `point_search`
 applies it, `operating_point` holds the figures at one threshold, and `plots` draws the curves.
 
+Intervals: `area_intervals` has those of the two areas, and `intervals` those of a share.
+
+By period and by group: `breakdown_columns` finds the columns, and `scored_rows` holds their rows. `row_times` gives a
+row's calendar period, and `periods` counts how many the rows cover. `groups` and `top_k` measure every group or period
+in one query, on top of `running_sums`. `breakdown` gathers what a job or a report shows of them, and `records`
+makes JSON of their tables.
+
 Beside the aggregation: `predictions` measures hard predictions, `prior` and `recorded_priors` correct probabilities
 for resampling, and `comparison` judges the result of `compare`.
 
-Beyond the public names, other packages may use `evaluation.ScoreColumns`; `threshold.ThresholdRule`, `METRICS` and
+Beyond the public names, other packages may use `evaluate.ScoreColumns` and `EvaluateColumns`; the names of
+`breakdown` and `intervals`; `breakdown_columns.BreakdownColumns`; `threshold.ThresholdRule`, `METRICS` and
 `LIMITS`; `operating_point.side_by_side`; `scores.positive_class` and `POS_LABEL`; `pairs.positive_index`;
 `recorded_priors.Priors` and `read_priors`; `plots.PLOTS`; and the names of `comparison`.
 """

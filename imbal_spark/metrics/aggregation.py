@@ -6,7 +6,7 @@ what is needed for either. Later passes read the one that turned out right.
 """
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,8 +23,12 @@ from imbal_spark._spark.table import Field, Table
 from imbal_spark._utils.params import COLUMN, Label
 from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.errors import DataError
+from imbal_spark.metrics.area_intervals import ClassSizes
+from imbal_spark.metrics.breakdown_columns import BreakdownColumns, BreakdownFields
+from imbal_spark.metrics.confusion import ratio
 from imbal_spark.metrics.exact_curve import ExactCurve, compute_exact_curve
 from imbal_spark.metrics.pairs import positive_entry
+from imbal_spark.metrics.scored_rows import ScoredRows
 from imbal_spark.metrics.scores import POS_LABEL, positive_class, score_size, score_value
 from imbal_spark.metrics.unlabelled_alerts import UnlabelledAlerts
 from imbal_spark.metrics.unlabelled_rows import UnlabelledRows
@@ -49,6 +53,7 @@ class ScoreAggregate:
     brier_score: float | None
     effective_cases: float
     """Kish's effective sample size of the positives, with their amounts as weights."""
+    effective_sizes: ClassSizes
     label_col: str
     pos_label: Label
     positives: int
@@ -57,6 +62,7 @@ class ScoreAggregate:
     unlabelled_rows: UnlabelledRows
     unlabelled_alerts: UnlabelledAlerts
     """Counted at the corners of `exact.curve`."""
+    scored_rows: ScoredRows
     is_weighted: bool
     has_amounts: bool
 
@@ -69,6 +75,7 @@ def aggregate_scores(
     pos_label: Label | None,
     weight_col: str | None,
     amount_col: str | None,
+    breakdown: BreakdownColumns,
 ) -> ScoreAggregate:
     """One Spark action checks and counts the rows, two or more find the curve, and one counts any unlabelled alerts."""
     table = Table.of(df)
@@ -76,7 +83,8 @@ def aggregate_scores(
     score = table.find(COLUMN.check("score_col", score_col), "score_col")
     weight = numeric_column(table, weight_col, "weight_col")
     amount = numeric_column(table, amount_col, "amount_col")
-    rows = _select_and_pin(table, label, score, weight, amount)
+    breakdown_fields = breakdown.find_fields(table)
+    rows = _select_and_pin(table, label, score, weight, amount, breakdown_fields.fields)
 
     sums, unlabelled = _sum_by_class(rows, label, weight)
     _check_scores(sums, score)
@@ -106,11 +114,14 @@ def aggregate_scores(
     _check_same_rows_were_read(exact, class_weights)
     _warn_of_reversed_scores(exact, positive)
 
-    unlabelled_rows = UnlabelledRows(_select_unlabelled(rows, positive_score), unlabelled)
+    scored = _select_scored(rows, positive_score, is_positive, breakdown_fields)
+    without_label = _select_scored(rows.where("label IS NULL"), positive_score, is_positive, BreakdownFields())
+    unlabelled_rows = UnlabelledRows(without_label.select("score", "weight"), unlabelled)
     return ScoreAggregate(
         exact=exact,
         brier_score=_squared_error(sums, entry, positive) / sum(class_weights) if is_probability else None,
         effective_cases=sums[positive]["effective_cases"] or 0.0,
+        effective_sizes=_effective_sizes(sums, positive),
         label_col=label.name,
         pos_label=positive,
         positives=positives,
@@ -118,12 +129,15 @@ def aggregate_scores(
         unlabelled=unlabelled,
         unlabelled_rows=unlabelled_rows,
         unlabelled_alerts=unlabelled_rows.count_alerts(exact.curve.thresholds),
+        scored_rows=ScoredRows(scored, positives + negatives + unlabelled, breakdown_fields),
         is_weighted=weight is not None,
         has_amounts=amount is not None,
     )
 
 
-def _select_and_pin(table: Table, label: Field, score: Field, weight: Field | None, amount: Field | None) -> DataFrame:
+def _select_and_pin(
+    table: Table, label: Field, score: Field, weight: Field | None, amount: Field | None, others: Sequence[Field]
+) -> DataFrame:
     """The narrow rows that every pass reads. Scores from a Python UDF are pinned, so that the model runs once."""
     amount_value = amount.col.cast("double") if amount else F.lit(0.0)
     rows = select_for_counting(
@@ -134,6 +148,7 @@ def _select_and_pin(table: Table, label: Field, score: Field, weight: Field | No
         score_value(score, 1).alias("score1"),
         score_size(score).alias("score_size"),
         amount_value.alias("amount"),
+        *(field.col for field in others),
     )
     return pin(rows, always=runs_python(table.df))
 
@@ -151,6 +166,7 @@ def _sum_by_class(rows: DataFrame, label: Field, weight: Field | None) -> tuple[
         label,
         weight,
         F.sum("weight").alias("weight"),
+        F.expr("sum(weight * weight) AS squared_weight"),
         F.max("score_size").alias("score_size"),
         *squared_errors,
         F.expr("count_if(least(score0, score1) < 0 OR greatest(score0, score1) > 1) AS outside_0_to_1"),
@@ -196,6 +212,14 @@ def _positive_and_negative_weight(sums: SumsByClass, positive: Label) -> tuple[f
     return positive_weight, negative_weight
 
 
+def _effective_sizes(sums: SumsByClass, positive: Label) -> ClassSizes:
+    def effective_size(classes: Sequence[Label]) -> float:
+        weight = sum(sums[name]["weight"] for name in classes)
+        return ratio(weight * weight, sum(sums[name]["squared_weight"] for name in classes))
+
+    return ClassSizes(effective_size([positive]), effective_size([name for name in sums if name != positive]))
+
+
 def _check_same_rows_were_read(exact: ExactCurve, class_weights: tuple[float, float]) -> None:
     """At the last corner every row raises an alert, so its counts must be the weights that the first pass found."""
     confusion = exact.curve.confusion
@@ -212,8 +236,14 @@ def _warn_of_reversed_scores(exact: ExactCurve, positive: Label) -> None:
         )
 
 
-def _select_unlabelled(rows: DataFrame, score: Column) -> DataFrame:
-    """The unlabelled rows that can raise an alert. One that has no usable weight counts as one row."""
+def _select_scored(rows: DataFrame, score: Column, is_positive: Column, breakdown: BreakdownFields) -> DataFrame:
+    """The columns of `ScoredRows`: all labelled rows, and the unlabelled ones that can raise an alert.
+
+    An unlabelled row that has no usable weight counts as one row.
+    """
     weight = F.when(is_weight(F.col("weight")), F.col("weight")).otherwise(1.0).alias("weight")
-    unlabelled = rows.where("label IS NULL").select(score, weight)
-    return unlabelled.where(is_finite(F.col("score")) & (F.col("weight") > 0))
+    scored = rows.select(score, is_positive, weight, *breakdown.values(rows))
+    can_alert = is_finite(F.col("score")) & (F.col("weight") > 0)
+    return scored.where(F.col("positive").isNotNull() | can_alert).selectExpr(
+        "*", "IF(positive, weight, 0D) AS positive_weight", "IF(NOT positive, weight, 0D) AS negative_weight"
+    )

@@ -1,6 +1,6 @@
 """`evaluate`, for a score of one class or for the probabilities of several."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -18,6 +18,7 @@ from imbal_spark._utils.public_api import public_api
 from imbal_spark._utils.text import quote, quote_all
 from imbal_spark.errors import DataError
 from imbal_spark.metrics.aggregation import aggregate_scores
+from imbal_spark.metrics.breakdown_columns import BreakdownColumns, TimeParams
 from imbal_spark.metrics.evaluation import Evaluation
 from imbal_spark.metrics.multiclass import MulticlassEvaluation
 from imbal_spark.metrics.predictions import classification_report
@@ -25,8 +26,8 @@ from imbal_spark.metrics.scores import CLASSES
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoreColumns(AmountParams, PositiveParams):
-    """The arguments of `evaluate`, for a job or an evaluator."""
+class ScoreColumns(TimeParams, AmountParams, PositiveParams):
+    """The arguments of `evaluate` that an evaluator takes too."""
 
     score_col: str = param(
         "probability",
@@ -38,7 +39,12 @@ class ScoreColumns(AmountParams, PositiveParams):
     weight_col: str | None = param(None, COLUMN, "a column of row weights", "A row of weight 2 counts as two rows.")
 
 
-@public_api(ScoreColumns)
+@dataclass(frozen=True, kw_only=True)
+class EvaluateColumns(BreakdownColumns, ScoreColumns):
+    """All arguments of `evaluate`."""
+
+
+@public_api(EvaluateColumns)
 @translate_errors()
 def evaluate(
     df: DataFrame,
@@ -48,6 +54,9 @@ def evaluate(
     pos_label: Label | None = None,
     weight_col: str | None = None,
     amount_col: str | None = None,
+    time_col: str | None = None,
+    entity_col: str | None = None,
+    by: str | None = None,
 ) -> Evaluation | Any:
     """Measure how well a score finds the positive class.
 
@@ -69,7 +78,8 @@ def evaluate(
     -----
     It runs three Spark actions, and one more if there are unlabelled rows. The driver holds the positives' distinct
     scores, up to a million. With more, the curve stays on the executors: figures are still exact, and only `roc_curve`,
-    `pr_curve` and plots are thinned. With more than two classes, those actions run for each.
+    `pr_curve` and plots are thinned. `by` adds one action however many groups there are, or two above a million rows.
+    With more than two classes, those actions run for each.
 
     Examples
     --------
@@ -85,27 +95,47 @@ def evaluate(
     negatives               3
     unlabelled              0
     """
-    columns = ScoreColumns(
-        label_col=label_col, score_col=score_col, pos_label=pos_label, weight_col=weight_col, amount_col=amount_col
+    columns = EvaluateColumns(
+        label_col=label_col,
+        score_col=score_col,
+        pos_label=pos_label,
+        weight_col=weight_col,
+        amount_col=amount_col,
+        time_col=time_col,
+        entity_col=entity_col,
+        by=by,
     )
     table = Table.of(df)
     score = table.find(score_col, "score_col")
     if CLASSES not in score.metadata:
-        return Evaluation(aggregate_scores(df, **asdict(columns)))
+        return _evaluate_score(df, columns)
     if pos_label is not None:
         return _evaluate_class(table, score, columns)
     return _evaluate_all_classes(table, score, columns)
 
 
-def _evaluate_class(table: Table, probabilities: Field, columns: ScoreColumns) -> Evaluation:
+def _evaluate_score(df: DataFrame, columns: EvaluateColumns) -> Evaluation:
+    aggregate = aggregate_scores(
+        df,
+        label_col=columns.label_col,
+        score_col=columns.score_col,
+        pos_label=columns.pos_label,
+        weight_col=columns.weight_col,
+        amount_col=columns.amount_col,
+        breakdown=columns,
+    )
+    return Evaluation(aggregate)
+
+
+def _evaluate_class(table: Table, probabilities: Field, columns: EvaluateColumns) -> Evaluation:
     classes = probabilities.metadata[CLASSES]
     assert columns.pos_label is not None
     position = classes.index(find_class(columns.pos_label, classes, "pos_label"))
     rows = table.df.withColumn(probabilities.ref, F.get(probabilities.col, position))
-    return Evaluation(aggregate_scores(table.restore(rows), **asdict(columns)))
+    return _evaluate_score(table.restore(rows), columns)
 
 
-def _evaluate_all_classes(table: Table, probabilities: Field, columns: ScoreColumns) -> MulticlassEvaluation:
+def _evaluate_all_classes(table: Table, probabilities: Field, columns: EvaluateColumns) -> MulticlassEvaluation:
     label = table.find(columns.label_col, "label_col")
     weight = table.find_optional(columns.weight_col, "weight_col")
     refuse_resampled(table, weight)
@@ -115,6 +145,7 @@ def _evaluate_all_classes(table: Table, probabilities: Field, columns: ScoreColu
         field for field in predictions if table.fields[table.fields.index(field) - 1] == probabilities
     ] or predictions
     read_fields = [label, probabilities, weight, table.find_optional(columns.amount_col, "amount_col"), *predictions]
+    read_fields += columns.find_fields(table).fields
     # Every class reads the rows several times, so the model's scores are kept.
     narrow = replace(
         table, fields=tuple(field for field in table.fields if field in read_fields or is_synthetic_flag(field))

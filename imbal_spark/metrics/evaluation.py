@@ -10,14 +10,18 @@ import pandas as pd
 from imbal_spark._spark.failures import translate_errors
 from imbal_spark._utils.charts import Plot
 from imbal_spark._utils.html import Tabular
-from imbal_spark._utils.params import NUMBER, choice
+from imbal_spark._utils.params import NUMBER, POSITIVE, choice, optional
 from imbal_spark._utils.public_api import public_api
 from imbal_spark.errors import DataError, ParameterError
 from imbal_spark.metrics.aggregation import ScoreAggregate
+from imbal_spark.metrics.area_intervals import area_interval, average_precision_variance, roc_auc_variance
+from imbal_spark.metrics.groups import measure_groups, measure_groups_at
 from imbal_spark.metrics.operating_point import OperatingPoint
+from imbal_spark.metrics.periods import PERIOD
 from imbal_spark.metrics.plots import PLOTS
 from imbal_spark.metrics.point_search import find_best_point, find_point_at
 from imbal_spark.metrics.threshold import ThresholdRule
+from imbal_spark.metrics.top_k import TopK, measure_top_k
 
 
 class Evaluation(Tabular):
@@ -29,6 +33,8 @@ class Evaluation(Tabular):
         The area under the ROC curve. Guessing gives 0.5.
     average_precision : float
         The area under the precision-recall curve, as scikit-learn defines it. Guessing gives about `base_rate`.
+    roc_auc_interval, average_precision_interval : (float, float)
+        Their 95% intervals, as `low` and `high`: how far they could move on other independent rows of the same kind.
     brier_score : float or None
         The mean squared error of the probabilities. None unless every score is from 0 to 1.
     base_rate : float
@@ -42,6 +48,12 @@ class Evaluation(Tabular):
     effective_cases : float
         How many positives of equal amount would give as certain a share of the amounts as these do. It is far below
         `positives` if a few large amounts make up most of the total, and 0 without `amount_col`.
+    time_col : str or None
+        The column of the rows' times.
+    by_group : pandas.DataFrame or None
+        With `by`, a row for each group in ascending order: its labelled `rows`, `positives`, `base_rate`,
+        `average_precision`, `roc_auc` and `brier_score`. A group with one class has NaN for both areas. Null is the
+        last group, None. Dates and periods are named by text, such as "2024-03-31".
 
     Examples
     --------
@@ -76,15 +88,31 @@ class Evaluation(Tabular):
         self.unlabelled = aggregate.unlabelled
         self.effective_cases = aggregate.effective_cases
 
+        influences = aggregate.exact.influences
+        sizes = aggregate.effective_sizes
+        variance = roc_auc_variance(self.roc_auc, influences, sizes)
+        self.roc_auc_interval = area_interval(self.roc_auc, variance, sizes)
+        variance = average_precision_variance(self.average_precision, influences, sizes)
+        self.average_precision_interval = area_interval(self.average_precision, variance, sizes)
+
+        rows = aggregate.scored_rows
+        self.time_col = rows.fields.time.name if rows.fields.time else None
+        self.by_group = measure_groups(rows, is_probability=self._curve.is_probability) if rows.fields.by else None
+        # A job and its report ask for the same figures, which each cost Spark actions.
+        self._top_ks: dict[tuple[float, str], TopK] = {}
+        self._groups_by_threshold: dict[float, pd.DataFrame] = {}
+
     @public_api()
     @translate_errors()
-    def at(self, threshold: float) -> OperatingPoint:
+    def at(self, threshold: float, *, per: str | None = None) -> OperatingPoint:
         """Return the figures at one threshold.
 
         Parameters
         ----------
         threshold : float
             A score of this or more raises an alert.
+        per : {"hour", "day", "week", "month"}, optional
+            Also give the mean alerts in such a period, as `alerts_per_period`. It needs `time_col`.
 
         Returns
         -------
@@ -94,6 +122,7 @@ class Evaluation(Tabular):
         Notes
         -----
         Unless the curve has that threshold, it runs up to one Spark action, and one more for any unlabelled rows.
+        The first use of a `per` runs one more.
 
         Examples
         --------
@@ -102,7 +131,7 @@ class Evaluation(Tabular):
         >>> point.alerts, point.recall
         (3, 1.0)
         """
-        return find_point_at(self._aggregate, NUMBER.check("threshold", threshold))
+        return find_point_at(self._aggregate, NUMBER.check("threshold", threshold), optional(PERIOD).check("per", per))
 
     @public_api(ThresholdRule)
     @translate_errors()
@@ -115,6 +144,7 @@ class Evaluation(Tabular):
         min_precision: float | None = None,
         max_alert_rate: float | None = None,
         max_alerts: float | None = None,
+        per: str | None = None,
         cost_fp: float | None = None,
         cost_fn: float | None = None,
         cost_alert: float | None = None,
@@ -135,8 +165,9 @@ class Evaluation(Tabular):
 
         Notes
         -----
-        It runs Spark actions only if the curve is on the executors (see `evaluate`). A threshold does a little better
-        on the rows that it was picked on than on new ones, so pick it on some rows and report on others.
+        It runs Spark actions only if the curve is on the executors (see `evaluate`), and one at the first use of a
+        `per`. A threshold does a little better on the rows that it was picked on than on new ones, so pick it on some
+        rows and report on others.
 
         Examples
         --------
@@ -156,11 +187,94 @@ class Evaluation(Tabular):
             min_precision=min_precision,
             max_alert_rate=max_alert_rate,
             max_alerts=max_alerts,
+            per=per,
             cost_fp=cost_fp,
             cost_fn=cost_fn,
             cost_alert=cost_alert,
         )
         return find_best_point(self._aggregate, rule)
+
+    @public_api()
+    @translate_errors()
+    def top_k(self, k: float, per: str = "day") -> TopK:
+        """Measure the k highest scores of each period, as a team would that reviews k alerts a day.
+
+        With `entity_col` it also measures the top k entities, such as cards. An entity has its highest score of the
+        period, and is positive if any of its rows in that period is. A row without an entity is one of its own.
+
+        Parameters
+        ----------
+        k : float
+            How many rows or entities are reviewed in each period. A row counts by its weight, and an entity as 1. Those
+            that tie at the cut share the last places equally. One without a label takes a place, but precision is
+            that of the others. A period with fewer than k has them all reviewed.
+        per : {"hour", "day", "week", "month"}, default="day"
+            The period, by `time_col`. Weeks begin on Monday. Rows without a time are left out.
+
+        Returns
+        -------
+        TopK
+            The mean `precision` and `recall`, and `by_period` with a row for each period.
+
+        Notes
+        -----
+        It runs up to four Spark actions, and a task sorts about a million scores of one period at most.
+
+        References
+        ----------
+        Le Borgne, Siblini, Lebichot and Bontempi (2022), Reproducible Machine Learning for Credit Card Fraud Detection,
+        chapter 4. Unlike there, an entity that was caught stays in the later periods.
+
+        Examples
+        --------
+        >>> rows = "(1, 0.9, 'a'), (1, 0.8, 'a'), (0, 0.7, 'b'), (1, 0.3, 'c')"
+        >>> scored = spark.sql(f"SELECT *, DATE'2024-03-01' AS day FROM VALUES {rows} AS t(label, probability, card)")
+        >>> top = im.evaluate(scored, time_col="day", entity_col="card").top_k(2)
+        >>> top.precision, top.entity_precision
+        (1.0, 0.5)
+        """
+        key = (POSITIVE.check("k", k), PERIOD.check("per", per))
+        if key not in self._top_ks:
+            aggregate = self._aggregate
+            self._top_ks[key] = measure_top_k(aggregate.scored_rows, *key, is_weighted=aggregate.is_weighted)
+        return replace(self._top_ks[key], by_period=self._top_ks[key].by_period.copy())
+
+    @public_api()
+    @translate_errors()
+    def by_group_at(self, threshold: float) -> pd.DataFrame:
+        """Return each group's figures at one threshold. It needs `by` in `evaluate`.
+
+        Parameters
+        ----------
+        threshold : float
+            A score of this or more raises an alert.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each group of `by_group`, with `alerts`, `tp`, `precision` and `recall`, and with `total_alerts`
+            if any rows have no label. Precision is NaN without alerts, and recall without positives.
+
+        Notes
+        -----
+        It runs one Spark action.
+
+        Examples
+        --------
+        >>> rows = "(1, 0.9, 'north'), (0, 0.8, 'north'), (1, 0.7, 'south'), (0, 0.3, 'south')"
+        >>> scored = spark.sql(f"VALUES {rows} AS t(label, probability, region)")
+        >>> im.evaluate(scored, by="region").by_group_at(0.5)["precision"].to_dict()
+        {'north': 0.5, 'south': 1.0}
+        """
+        threshold = NUMBER.check("threshold", threshold)
+        aggregate = self._aggregate
+        if not aggregate.scored_rows.fields.by:
+            raise ParameterError('This evaluation has no groups. Name their column, as in evaluate(df, by="region").')
+        if threshold not in self._groups_by_threshold:
+            self._groups_by_threshold[threshold] = measure_groups_at(
+                aggregate.scored_rows, threshold, is_weighted=aggregate.is_weighted, has_unlabelled=self.unlabelled > 0
+            )
+        return self._groups_by_threshold[threshold].copy()
 
     def roc_curve(self) -> pd.DataFrame:
         """Return the ROC curve.
@@ -225,8 +339,17 @@ class Evaluation(Tabular):
         Returns
         -------
         dict
-            The figures of the printed table, each by its attribute's name.
+            The figures of the printed table, each by its attribute's name, and the ends of the areas' intervals as
+            `roc_auc_low`, `roc_auc_high`, `average_precision_low` and `average_precision_high`.
         """
+        return self._figures() | {
+            "roc_auc_low": self.roc_auc_interval.low,
+            "roc_auc_high": self.roc_auc_interval.high,
+            "average_precision_low": self.average_precision_interval.low,
+            "average_precision_high": self.average_precision_interval.high,
+        }
+
+    def _figures(self) -> dict[str, Any]:
         return {
             "roc_auc": self.roc_auc,
             "average_precision": self.average_precision,
@@ -239,7 +362,7 @@ class Evaluation(Tabular):
         }
 
     def _table(self) -> tuple[Sequence[str], Iterable[Sequence[object]]]:
-        figures = self.to_dict() | {"pos_label": str(self.pos_label)}
+        figures = self._figures() | {"pos_label": str(self.pos_label)}
         return ("metric", "value"), [(name, value) for name, value in figures.items() if value is not None]
 
     def __repr__(self) -> str:

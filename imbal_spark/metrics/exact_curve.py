@@ -22,6 +22,7 @@ from imbal_spark._spark.frames import to_pandas
 from imbal_spark._spark.map_reduce import summarize_then_shuffle
 from imbal_spark._utils import limits
 from imbal_spark._utils.arrays import Floats, Ints
+from imbal_spark.metrics.area_intervals import Influences
 from imbal_spark.metrics.curves import Curve, Totals
 from imbal_spark.metrics.score_histogram import HISTOGRAM_SCHEMA, ScoreHistogram
 from imbal_spark.metrics.segments import RESULTS_SCHEMA, TOTALS_SCHEMA, RangeTotals, SegmentResults, summarise_segment
@@ -62,6 +63,8 @@ class ExactCurve:
     """All corners, or a thinned choice of them if `segmented` is set."""
     roc_auc: float
     average_precision: float
+    influences: list[Influences]
+    """Those of each segment from the highest scores down, or of the whole curve alone."""
     segmented: SegmentedCurve | None = None
 
     def totals_between(self, low: float, high: float) -> Totals:
@@ -87,12 +90,24 @@ def compute_exact_curve(
     columns = ["score", "weight"] if is_weighted else ["score"]
     histogram = collect_histogram(rows.where("NOT positive").select(*columns), negatives, scores)
     curve = Curve.from_histogram(scores, weights, amounts, histogram, is_probability)
-    return ExactCurve(rows, curve, curve.roc_auc, curve.average_precision)
+    return ExactCurve(rows, curve, curve.roc_auc, curve.average_precision, [Influences.of(curve)])
 
 
 def collect_histogram(rows: DataFrame, max_rows: int, boundaries: Floats) -> pd.DataFrame:
     """The `ScoreHistogram` of at most `max_rows` rows, with a row for each slot that holds any. One Spark action."""
     return summarize_then_shuffle(rows, max_rows, ScoreHistogram(boundaries), ScoreHistogram.range_of, HISTOGRAM_SCHEMA)
+
+
+def find_range_edges(rows: DataFrame, n_rows: int) -> Floats:
+    """Ascending scores that cut the rows into ranges of at most about `limits.CURVE_SEGMENT_ROWS`. One Spark action."""
+    n_ranges = _count_ranges(n_rows)
+    quantiles = (np.arange(1, n_ranges) / n_ranges).tolist()
+    percentiles = F.percentile_approx("score", quantiles, _PERCENTILE_ACCURACY_PER_RANGE * n_ranges)
+    return np.unique(rows.agg(percentiles).collect()[0][0])
+
+
+def _count_ranges(n_rows: int) -> int:
+    return n_rows // limits.CURVE_SEGMENT_ROWS + 2  # at least two, so that there is an edge
 
 
 def _estimate_distinct_scores(rows: DataFrame) -> int:
@@ -111,22 +126,20 @@ def _collect_sums_by_score(rows: DataFrame) -> tuple[Floats, Floats, Floats]:
 
 def _compute_in_segments(rows: DataFrame, n_rows: int, is_probability: bool) -> ExactCurve:
     """Three Spark actions: for the ranges' edges, for their totals, and for the segments."""
-    n_ranges = n_rows // limits.CURVE_SEGMENT_ROWS + 2  # at least two, so that there is an edge
-    quantiles = (np.arange(1, n_ranges) / n_ranges).tolist()
-    percentiles = F.percentile_approx("score", quantiles, _PERCENTILE_ACCURACY_PER_RANGE * n_ranges)
-    ranges = RangeTotals(edges=np.unique(rows.agg(percentiles).collect()[0][0]))
+    ranges = RangeTotals(find_range_edges(rows, n_rows))
 
     totals = summarize_then_shuffle(rows, None, ranges, ranges.range_of, TOTALS_SCHEMA)
     totals_by_range = np.zeros((len(ranges.edges) + 1, len(Totals._fields)))
     totals_by_range[totals["range"]] = totals[list(Totals._fields)]
     segmented = SegmentedCurve(rows, ranges, totals_by_range, is_probability)
 
-    max_corners = limits.DRIVER_CURVE_POINTS // n_ranges + 2  # a segment keeps at least its two ends
+    max_corners = limits.DRIVER_CURVE_POINTS // _count_ranges(n_rows) + 2  # a segment keeps at least its two ends
     summaries = segmented.map_segments(partial(summarise_segment, max_corners=max_corners))
     return ExactCurve(
         rows=rows,
         curve=Curve.concatenate([summary.thinned for summary in summaries]),
         roc_auc=sum(summary.roc_auc for summary in summaries),
         average_precision=sum(summary.average_precision for summary in summaries),
+        influences=[summary.influences for summary in summaries],
         segmented=segmented,
     )

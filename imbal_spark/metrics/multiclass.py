@@ -12,6 +12,7 @@ from imbal_spark._utils.params import Label
 from imbal_spark.metrics.evaluation import Evaluation
 from imbal_spark.metrics.predictions import ClassificationReport
 
+_SCORE_METRICS = ("average_precision", "roc_auc", "brier_score")
 _PREDICTION_METRICS = ("precision", "recall", "f1")
 
 
@@ -27,6 +28,9 @@ class MulticlassEvaluation(Tabular):
         Each class against the rest, with its curves. A class that no row has is left out.
     predictions : ClassificationReport or None
         The confusion matrix and its metrics, if the rows have the model's prediction.
+    by_group : pandas.DataFrame or None
+        With `by`, each group's labelled `rows` and its macro means. An area's mean is over the classes that the group
+        has, and is NaN if it has one only.
     label_col : str
         The class column.
 
@@ -58,6 +62,17 @@ class MulticlassEvaluation(Tabular):
     def brier_score(self) -> float:
         return self._macro_mean("brier_score")
 
+    @property
+    def by_group(self) -> pd.DataFrame | None:
+        tables = [result.by_group for result in self.by_class.values() if result.by_group is not None]
+        if not tables:
+            return None
+        means = {}
+        for metric in _SCORE_METRICS:
+            by_class = pd.DataFrame([table[metric].to_numpy() for table in tables])
+            means[metric] = by_class.mean().to_numpy()  # pandas skips NaN
+        return tables[0][["rows"]].assign(**means)
+
     def per_class(self) -> pd.DataFrame:
         """Return each class's figures.
 
@@ -84,7 +99,7 @@ class MulticlassEvaluation(Tabular):
             The macro means, and `per_class`. If there are predictions, also their `balanced_accuracy`, `accuracy`,
             `mcc` and `confusion_matrix`, which has a dict for each true class.
         """
-        figures = {name: getattr(self, name) for name in ("average_precision", "roc_auc", "brier_score")}
+        figures = {name: getattr(self, name) for name in _SCORE_METRICS}
         figures["per_class"] = self.per_class().to_dict("index")
         if self.predictions:
             report = self.predictions.to_dict()

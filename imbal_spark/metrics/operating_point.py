@@ -47,6 +47,8 @@ class OperatingPoint(Confusion, Tabular):
         The total cost, if the point comes from `best_threshold("cost")`.
     unlabelled, unlabelled_alerts : int or float
         The rows that have a score but no label, and the alerts among them.
+    periods : float or None
+        How many hours, days, weeks or months the rows cover, if the point was asked for with `per`.
 
     Examples
     --------
@@ -66,6 +68,7 @@ class OperatingPoint(Confusion, Tabular):
     cost: float | None = None
     unlabelled: float = 0
     unlabelled_alerts: float = 0
+    periods: float | None = None
 
     @property
     def total_alerts(self) -> float:
@@ -77,21 +80,26 @@ class OperatingPoint(Confusion, Tabular):
         """The share of all scored rows that raise an alert. This is what `max_alert_rate` limits."""
         return ratio(self.total_alerts, self.rows + self.unlabelled)
 
+    @property
+    def alerts_per_period(self) -> float | None:
+        """The mean of `total_alerts` in a period, or None without `per`. This is what `max_alerts` then limits."""
+        return self.total_alerts / self.periods if self.periods else None
+
     def to_dict(self) -> dict[str, float | None]:
         """Return the threshold, the counts and the metrics as plain values for JSON.
 
         Returns
         -------
         dict
-            Each figure by its attribute's name. Amounts, the cost and the totals with unlabelled rows are there only
-            if they apply. An infinite threshold, which JSON cannot hold, is None.
+            Each figure by its attribute's name. Amounts, the cost, periods and the totals with unlabelled rows are
+            there only if they apply. An infinite threshold, which JSON cannot hold, is None.
         """
         threshold = self.threshold if math.isfinite(self.threshold) else None
         return {"threshold": threshold, **self._figures()}
 
     def _figures(self) -> dict[str, float]:
         totals = ("total_alerts", "total_alert_rate") if self.unlabelled else ()
-        names = (*_COUNTS, *_RATES, *totals, "amount_caught", "amount_missed", "cost")
+        names = (*_COUNTS, *_RATES, *totals, "periods", "alerts_per_period", "amount_caught", "amount_missed", "cost")
         figures = {name: getattr(self, name) for name in names}
         return {name: value for name, value in figures.items() if value is not None}
 

@@ -16,8 +16,9 @@ from imbal_spark.metrics.unlabelled_alerts import NO_UNLABELLED, UnlabelledAlert
 _NO_ROWS = Totals()
 
 
-def find_point_at(aggregate: ScoreAggregate, threshold: float) -> OperatingPoint:
+def find_point_at(aggregate: ScoreAggregate, threshold: float, per: str | None) -> OperatingPoint:
     """Start from the lowest corner at or above the threshold, and add the rows between the two, if there can be any."""
+    periods = _count_periods(aggregate, per)
     curve = aggregate.exact.curve
     corner = int(np.searchsorted(-curve.thresholds, -threshold, side="right")) - 1  # negated, as they descend
     corner_threshold = float(curve.thresholds[corner])
@@ -29,29 +30,36 @@ def find_point_at(aggregate: ScoreAggregate, threshold: float) -> OperatingPoint
     unlabelled = aggregate.unlabelled_alerts
     if not unlabelled.is_exact_at(threshold):
         unlabelled = aggregate.unlabelled_rows.count_alerts(np.array([threshold]))
-    return _build_point(aggregate, curve, corner, threshold, unlabelled, more_alerts)
+    return replace(_build_point(aggregate, curve, corner, threshold, unlabelled, more_alerts), periods=periods)
 
 
 def find_best_point(aggregate: ScoreAggregate, rule: ThresholdRule) -> OperatingPoint:
     """Apply the rule to the whole curve or, if that is on the executors, to each segment's best corners."""
     rule.check_amounts(aggregate.has_amounts)
+    periods = _count_periods(aggregate, rule.per) or 1.0
     segmented = aggregate.exact.segmented
     if segmented is None:
         curve = aggregate.exact.curve
         unlabelled = aggregate.unlabelled_alerts
     else:
-        near_budget = _count_unlabelled_near_budget(aggregate, segmented, rule)
-        select = partial(rule.candidate_corners, has_amounts=aggregate.has_amounts, unlabelled=near_budget)
+        near_budget = _count_unlabelled_near_budget(aggregate, segmented, rule, periods)
+        select = partial(
+            rule.candidate_corners, has_amounts=aggregate.has_amounts, unlabelled=near_budget, periods=periods
+        )
         curve = segmented.select_corners(select)
         unlabelled = aggregate.unlabelled_rows.count_alerts(curve.thresholds)
 
-    corner, cost = rule.choose_corner(curve, has_amounts=aggregate.has_amounts, unlabelled=unlabelled)
+    corner, cost = rule.choose_corner(curve, has_amounts=aggregate.has_amounts, unlabelled=unlabelled, periods=periods)
     point = _build_point(aggregate, curve, corner, float(curve.thresholds[corner]), unlabelled)
-    return replace(point, cost=cost)
+    return replace(point, cost=cost, periods=periods if rule.per else None)
+
+
+def _count_periods(aggregate: ScoreAggregate, per: str | None) -> float | None:
+    return aggregate.scored_rows.timeline(per).count_periods() if per else None
 
 
 def _count_unlabelled_near_budget(
-    aggregate: ScoreAggregate, segmented: SegmentedCurve, rule: ThresholdRule
+    aggregate: ScoreAggregate, segmented: SegmentedCurve, rule: ThresholdRule, periods: float
 ) -> UnlabelledAlerts:
     """Enough of the unlabelled alerts for a segment to tell which of its corners are within the rule's budget.
 
@@ -60,7 +68,7 @@ def _count_unlabelled_near_budget(
     """
     thinned = aggregate.exact.curve
     unlabelled = aggregate.unlabelled_alerts
-    first_beyond = int(rule.within_budget(thinned, unlabelled).sum())
+    first_beyond = int(rule.within_budget(thinned, unlabelled, periods).sum())
     if not unlabelled.total or first_beyond == len(thinned):
         return replace(NO_UNLABELLED, total=unlabelled.total)
     high = thinned.thresholds[first_beyond - 1]

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from imbal_spark._utils.arrays import Floats, Ints, run_starts
+from imbal_spark.metrics.area_intervals import Influences
 from imbal_spark.metrics.curves import Curve, Totals
 from imbal_spark.metrics.score_histogram import ScoreHistogram
 
@@ -79,15 +80,18 @@ class SegmentResults:
 
 
 class SegmentSummary(NamedTuple):
-    """Some corners of a segment, and its exact parts of the whole curve's areas."""
+    """Some corners of a segment, and its exact parts of the whole curve's areas and of their variances."""
 
     thinned: Curve
     roc_auc: float
     average_precision: float
+    influences: Influences
 
 
 def summarise_segment(segment: Curve, max_corners: int) -> SegmentSummary:
-    return SegmentSummary(segment.thinned(max_corners), segment.roc_auc, segment.average_precision)
+    return SegmentSummary(
+        segment.thinned(max_corners), segment.roc_auc, segment.average_precision, Influences.of(segment)
+    )
 
 
 def corners_between(segment: Curve, low: float, high: float) -> Ints:

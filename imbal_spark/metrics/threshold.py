@@ -19,6 +19,7 @@ from imbal_spark.errors import DataError, ParameterError
 from imbal_spark.metrics.confusion import Confusion
 from imbal_spark.metrics.curves import Curve
 from imbal_spark.metrics.operating_point import OperatingPoint
+from imbal_spark.metrics.periods import PERIOD, missing_time_col_error
 from imbal_spark.metrics.unlabelled_alerts import NO_UNLABELLED, UnlabelledAlerts
 
 METRICS = (
@@ -50,6 +51,7 @@ class _Limit:
     name: str
     bound: float
     figures: Floats
+    per: str | None = None
 
     @property
     def slack(self) -> Floats:
@@ -65,7 +67,7 @@ class _Limit:
         return int(np.where(allowed, self.slack, -np.inf).argmax())
 
     def __str__(self) -> str:
-        return f"{self.name}={self.bound:g}"
+        return f"{self.name}={self.bound:g}" + (f" per {self.per}" if self.per else "")
 
 
 @public_api()
@@ -77,6 +79,8 @@ class ThresholdRule(Params):
     --------
     >>> print(im.ThresholdRule(metric="recall", max_alerts=100))
     the best recall (max_alerts 100)
+    >>> print(im.ThresholdRule(metric="recall", max_alerts=100, per="day"))
+    the best recall (max_alerts 100 per day)
     """
 
     metric: str = param("f1", choice(*METRICS), f"what the threshold is best by: {', '.join(METRICS)}")
@@ -94,6 +98,13 @@ class ThresholdRule(Params):
         AMOUNT,
         "raise at most this many alerts, on rows with a label or without",
         "They are counted on the rows that the threshold is picked on, as a sum of weights if there are any.",
+    )
+    per: str | None = param(
+        None,
+        PERIOD,
+        "hour, day, week or month: max_alerts then limits the mean alerts in such a period",
+        "It needs `time_col`. A period without rows does not count, and the first and the last count by the part that "
+        "their rows cover.",
     )
     cost_fp: float | None = param(
         None,
@@ -118,20 +129,30 @@ class ThresholdRule(Params):
             raise ParameterError(f'Costs have no effect on the metric "{self.metric}". Use the metric "cost".')
         if self.metric == "cost" and not has_alert_cost:
             raise ParameterError('The metric "cost" needs a price for alerts. Give cost_fp, cost_alert or both.')
+        if self.per and self.max_alerts is None:
+            raise ParameterError(f"per is the period of a budget. Give max_alerts too: the most alerts per {self.per}.")
 
     def check_amounts(self, has_amounts: bool) -> None:
         """Refuse the metric "cost" if nothing says what a miss costs."""
         if self.metric == "cost" and self.cost_fn is None and not has_amounts:
             raise ParameterError('The metric "cost" needs a price for misses. Give cost_fn, or an amount_col.')
 
+    def check_times(self, has_times: bool) -> None:
+        """Refuse `per` if nothing says when a row happened."""
+        if self.per and not has_times:
+            raise missing_time_col_error(self.per)
+
     def choose_corner(
-        self, curve: Curve, *, has_amounts: bool, unlabelled: UnlabelledAlerts = NO_UNLABELLED
+        self, curve: Curve, *, has_amounts: bool, unlabelled: UnlabelledAlerts = NO_UNLABELLED, periods: float = 1.0
     ) -> tuple[int, float | None]:
-        """The best corner of the curve, and its cost if that is the metric."""
+        """The best corner of the curve, and its cost if that is the metric.
+
+        `periods` is how many of the periods `per` the rows cover, and 1 without `per`.
+        """
         objective = self._objective(curve, has_amounts)
         allowed = np.ones(len(curve), bool)
         met: list[_Limit] = []
-        for limit in self._limits(curve, unlabelled):
+        for limit in self._limits(curve, unlabelled, periods):
             still_allowed = allowed & limit.is_met
             if not still_allowed.any():
                 raise _unmet_limit_error(limit, met, allowed)
@@ -141,24 +162,26 @@ class ThresholdRule(Params):
         cost = float(-objective[corner]) if self.metric == "cost" else None
         return corner, cost
 
-    def candidate_corners(self, segment: Curve, *, has_amounts: bool, unlabelled: UnlabelledAlerts) -> Ints:
+    def candidate_corners(
+        self, segment: Curve, *, has_amounts: bool, unlabelled: UnlabelledAlerts, periods: float = 1.0
+    ) -> Ints:
         """The corners of one segment that `choose_corner` may need to choose for the whole curve.
 
         They are its first corner, its best one, and for each limit the one that an error would name as the nearest.
         """
         corners = [0]
         allowed = np.arange(len(segment)) > 0  # the first corner belongs to the segment before
-        for limit in self._limits(segment, unlabelled):
+        for limit in self._limits(segment, unlabelled, periods):
             corners.append(limit.most_slack_among(allowed))
             allowed &= limit.is_met
         if allowed.any():
             corners.append(_best_corner(self._objective(segment, has_amounts), allowed, segment.confusion))
         return np.unique(corners)
 
-    def within_budget(self, curve: Curve, unlabelled: UnlabelledAlerts) -> Bools:
+    def within_budget(self, curve: Curve, unlabelled: UnlabelledAlerts, periods: float = 1.0) -> Bools:
         """Whether each corner meets `max_alerts` and `max_alert_rate`."""
         allowed = np.ones(len(curve), bool)
-        for limit in self._limits(curve, unlabelled):
+        for limit in self._limits(curve, unlabelled, periods):
             if limit.name in _BUDGETS:
                 allowed &= limit.is_met
         return allowed
@@ -180,8 +203,11 @@ class ThresholdRule(Params):
     def __str__(self) -> str:
         """A phrase such as "the best recall (max_alerts 100)"."""
         goal = "the least cost" if self.metric == "cost" else f"the best {self.metric}"
-        settings = [f"{name} {value:g}" for name, value in self.given_settings().items() if name != "metric"]
-        return f"{goal} ({', '.join(settings)})" if settings else goal
+        numbers = {name: value for name, value in self.given_settings().items() if name not in ("metric", "per")}
+        settings = {name: f"{name} {value:g}" for name, value in numbers.items()}
+        if self.per:
+            settings["max_alerts"] += f" per {self.per}"
+        return f"{goal} ({', '.join(settings.values())})" if settings else goal
 
     def _objective(self, curve: Curve, has_amounts: bool) -> Floats:
         """The metric at each corner, with the sign that makes higher better."""
@@ -200,11 +226,16 @@ class ThresholdRule(Params):
     def _rate(self, confusion: Confusion) -> Any:
         return confusion.fbeta(self.beta) if self.beta else getattr(confusion, self.metric)
 
-    def _limits(self, curve: Curve, unlabelled: UnlabelledAlerts) -> Iterator[_Limit]:
+    def _limits(self, curve: Curve, unlabelled: UnlabelledAlerts, periods: float) -> Iterator[_Limit]:
         for name in LIMITS:
             bound = getattr(self, name)
-            if bound is not None:
-                yield _Limit(name, bound, _limited_figures(name, curve, unlabelled))
+            if bound is None:
+                continue
+            figures = _limited_figures(name, curve, unlabelled)
+            if name == "max_alerts":
+                yield _Limit(name, bound, figures / periods, self.per)
+            else:
+                yield _Limit(name, bound, figures)
 
 
 def _limited_figures(limit_name: str, curve: Curve, unlabelled: UnlabelledAlerts) -> Floats:

@@ -60,6 +60,7 @@ class Measure(ScoreColumns, ThresholdRule):
         if has_limits and self.threshold != "best":
             raise ParameterError('Limits such as min_recall pick a threshold. Add threshold="best".')
         self.check_amounts(has_amounts=self.amount_col is not None)
+        self.check_times(has_times=self.time_col is not None)
 
 
 def _takes_parameters_of(

@@ -10,6 +10,8 @@ from imbal_spark.counts import ClassCounts
 from imbal_spark.metrics.multiclass import MulticlassEvaluation, confusion_table
 from imbal_spark.models.decisions import ClassDecision
 from imbal_spark.models.model import Model
+from imbal_spark.report.areas import class_intervals_table
+from imbal_spark.report.formatting import scrolling
 
 _MAX_CHARTS = 12
 """With more classes, only those of the lowest average precision get a chart. Each adds about 15 kB to the page."""
@@ -19,10 +21,11 @@ def class_sections(result: MulticlassEvaluation, model: Model | None) -> list[st
     sections = [
         "<h2>The classes</h2>",
         f'<p class="lead">{escape(_summarize(result))}</p>',
-        _wide(result._repr_html_()),
+        scrolling(result._repr_html_()),
+        class_intervals_table(result),
     ]
     if result.predictions:
-        sections += ["<h2>The confusion matrix</h2>", _wide(html_table(*confusion_table(result.predictions)))]
+        sections += ["<h2>The confusion matrix</h2>", scrolling(html_table(*confusion_table(result.predictions)))]
         if model and isinstance(model.decision, ClassDecision):
             rule = "least expected cost" if model.decision.costs else "greatest probability over its share of the rows"
             sections.append(f'<p class="note">A row is predicted as the class of the {rule}.</p>')
@@ -57,8 +60,3 @@ def _charts(result: MulticlassEvaluation) -> str:
         for label, each in hardest_first[:_MAX_CHARTS]
     ]
     return f'<div class="plots">{"".join(charts)}</div>'
-
-
-def _wide(table: str) -> str:
-    """A table with a column for each class may be wider than the page, and then scrolls by itself."""
-    return f'<div style="overflow-x:auto">{table}</div>'

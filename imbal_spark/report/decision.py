@@ -7,10 +7,10 @@ from typing import NamedTuple
 from imbal_spark._utils.html import html_table
 from imbal_spark._utils.text import format_threshold
 from imbal_spark.metrics.evaluation import Evaluation
+from imbal_spark.metrics.intervals import wilson_interval
 from imbal_spark.metrics.operating_point import OperatingPoint
 from imbal_spark.metrics.threshold import ThresholdRule
-from imbal_spark.report.formatting import format_count_interval, format_number, format_share_interval
-from imbal_spark.report.intervals import wilson_interval
+from imbal_spark.report.formatting import format_count_interval, format_number, format_share_interval, scrolling
 
 _HEADER = ("", "at this threshold", "95% interval", "doing nothing")
 
@@ -32,10 +32,10 @@ def decision_section(
         *_amount_rows(result, point),
         *_cost_rows(rule, point, no_alerts),
     ]
-    return _lead(point, no_alerts) + html_table(_HEADER, rows) + _note(rule, has_tuning_rows)
+    return _lead(point, no_alerts, rule) + scrolling(html_table(_HEADER, rows)) + _note(rule, has_tuning_rows)
 
 
-def _lead(point: OperatingPoint, no_alerts: OperatingPoint) -> str:
+def _lead(point: OperatingPoint, no_alerts: OperatingPoint, rule: ThresholdRule | None) -> str:
     if point.threshold < math.inf:
         threshold = f'<span class="number">{format_threshold(point.threshold)}</span>'
         action = f"Raise an alert at a score of {threshold} or more."
@@ -46,7 +46,17 @@ def _lead(point: OperatingPoint, no_alerts: OperatingPoint) -> str:
         labelled = format_number(no_alerts.rows)
         workload += f". The {labelled} rows that have a label get {format_number(point.alerts)} of them"
     caught = f"{format_number(point.tp)} of {format_number(no_alerts.fn)} cases ({point.recall:.0%})"
-    return f'<p class="lead"><b>{action}</b> That is {workload}, which catch {caught}.</p>'
+    return f'<p class="lead"><b>{action}</b> That is {workload}, which catch {caught}.{_pace(point, rule)}</p>'
+
+
+def _pace(point: OperatingPoint, rule: ThresholdRule | None) -> str:
+    """A sentence on the alerts per period, if the rule has a budget for them."""
+    if rule is None or rule.max_alerts is None or point.periods is None:
+        return ""
+    periods = f"{format_number(point.periods)} {rule.per}{'' if point.periods == 1 else 's'}"
+    alerts = format_number(point.total_alerts / point.periods)
+    budget = format_number(rule.max_alerts)
+    return f" Over {periods}, that is <b>{alerts} alerts per {rule.per}</b>, against a budget of {budget}."
 
 
 def _alert_rows(result: Evaluation, point: OperatingPoint, no_alerts: OperatingPoint) -> list[_Row]:

@@ -7,7 +7,7 @@ from imbal_spark._utils.text import format_threshold
 from imbal_spark.metrics.evaluation import Evaluation
 from imbal_spark.metrics.operating_point import OperatingPoint
 from imbal_spark.metrics.threshold import ThresholdRule
-from imbal_spark.report.formatting import format_number
+from imbal_spark.report.formatting import format_number, scrolling
 
 _ALERT_RATES = (0.001, 0.005, 0.01, 0.05)
 """Budgets of alerts to show, as shares of the rows: from reviewing one row in a thousand to one in twenty."""
@@ -24,7 +24,7 @@ def operating_points_section(
     for name, threshold in _pick_thresholds(tuning, is_probability=result.brier_score is not None).items():
         points[name] = result.at(threshold)
     rows = [_cells_by_heading(name, point, rule) for name, point in points.items()]
-    return html_table(list(rows[0]), [list(row.values()) for row in rows])
+    return scrolling(html_table(list(rows[0]), [list(row.values()) for row in rows]))
 
 
 def _pick_thresholds(tuning: Evaluation, *, is_probability: bool) -> dict[str, float]:

@@ -9,12 +9,15 @@ from imbal_spark._utils.public_api import public_api
 from imbal_spark._utils.text import quote
 from imbal_spark.counts import ClassCounts
 from imbal_spark.errors import ParameterError
+from imbal_spark.metrics.breakdown import Breakdown
 from imbal_spark.metrics.evaluation import Evaluation
 from imbal_spark.metrics.multiclass import MulticlassEvaluation
 from imbal_spark.metrics.operating_point import OperatingPoint
 from imbal_spark.metrics.plots import PLOTS
 from imbal_spark.metrics.threshold import ThresholdRule
 from imbal_spark.models.model import Model
+from imbal_spark.report.areas import areas_table
+from imbal_spark.report.breakdown import breakdown_sections
 from imbal_spark.report.classes import class_sections, class_sizes_table
 from imbal_spark.report.data import data_section, settings_table
 from imbal_spark.report.decision import decision_section
@@ -28,6 +31,7 @@ class Report(Document):
     """One HTML page on an evaluation, which opens offline and shows in a notebook.
 
     It states a decision and what that brings, with 95% intervals. Other thresholds, the curves and the data follow.
+    An evaluation with `by` also shows its groups.
     For more than two classes it shows each class's figures and the confusion matrix, and has no threshold.
 
     Parameters
@@ -42,7 +46,8 @@ class Report(Document):
         The result of `evaluate` on validation rows, on which thresholds are then picked. Without it they are picked on
         the reported rows, and the page says so.
     rule : ThresholdRule, optional
-        How the threshold was picked, which the page then says. With the metric "cost" it shows costs too.
+        How the threshold was picked, which the page then says. With the metric "cost" it shows costs too. With `per`
+        it shows the alerts per period and each period's top `max_alerts`, if `result` has a `time_col`.
     splits : dict of str to ClassCounts, optional
         The result of `class_counts` for each set of rows to list, such as "train" and "test".
     settings : dict, optional
@@ -50,7 +55,8 @@ class Report(Document):
 
     Notes
     -----
-    Creating a report runs nothing. Drawing it runs a small Spark action for each threshold that is not on the curve.
+    Creating a report runs nothing. Drawing it runs a small Spark action for each threshold that is not on the curve,
+    and those of `top_k` and `by_group_at` where it shows their figures.
 
     Examples
     --------
@@ -97,15 +103,19 @@ class Report(Document):
         result = self.result
         if isinstance(result, MulticlassEvaluation):
             data = class_sizes_table(self.splits) + settings_table(self.model, self.settings)
-            return [*class_sections(result, self.model), f"<h2>The data</h2>{data}" if data else ""]
+            groups = breakdown_sections(Breakdown.of(result))
+            return [*class_sections(result, self.model), *groups, f"<h2>The data</h2>{data}" if data else ""]
         tuning = self.tuning or result
-        point = result.at(self._decision_threshold(tuning))
+        per = self.rule.per if self.rule and result.time_col else None
+        point = result.at(self._decision_threshold(tuning), per=per)
         return [
             "<h2>The decision</h2>",
             decision_section(result, point, self.rule, has_tuning_rows=self.tuning is not None),
             "<h2>Other operating points</h2>",
             operating_points_section(result, point, tuning, self.rule),
+            *breakdown_sections(Breakdown.of(result, self.rule, point.threshold)),
             "<h2>Curves</h2>",
+            areas_table(result),
             _curves_section(result, point),
             "<h2>The data</h2>",
             data_section(result, self.splits, self.model, self.settings),

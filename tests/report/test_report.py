@@ -8,8 +8,8 @@ from pyspark.sql import functions as F
 from scipy.stats import binomtest
 
 import imbal_spark as im
+from imbal_spark.metrics.intervals import wilson_interval
 from imbal_spark.metrics.threshold import ThresholdRule
-from imbal_spark.report.intervals import wilson_interval
 
 NASTY = "<script>违约</script>"
 
@@ -50,7 +50,7 @@ def test_the_threshold_on_the_page_is_short_and_loses_no_alert(result):
 
 def test_intervals_on_the_page_stay_on_one_line(result):
     styles = re.findall(r'<td style="([^"]*)">[^<]*\d%? to \d', im.Report(result).html())
-    assert len(styles) == 6
+    assert len(styles) == 8
     assert all("white-space:nowrap" in style for style in styles)
 
 

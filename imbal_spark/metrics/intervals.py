@@ -1,4 +1,7 @@
-"""95% intervals for the figures of a decision."""
+"""95% intervals for shares.
+
+Array code: no Spark.
+"""
 
 import math
 from typing import NamedTuple
@@ -29,3 +32,14 @@ def wilson_interval(share: float, rows: float) -> Interval:
     low = (centre - margin) / (1 + shrinkage)
     high = (centre + margin) / (1 + shrinkage)
     return Interval(max(0.0, low), min(1.0, high))
+
+
+def logit_interval(share: float, variance: float) -> Interval:
+    """The normal interval of the share's log-odds, as shares again. `share` is above 0 and below 1."""
+    log_odds = math.log(share / (1 - share))
+    margin = _Z * math.sqrt(variance) / (share * (1 - share))
+    return Interval(_logistic(log_odds - margin), _logistic(log_odds + margin))
+
+
+def _logistic(log_odds: float) -> float:
+    return (1 + math.tanh(log_odds / 2)) / 2  # this form cannot overflow
