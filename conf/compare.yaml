@@ -70,6 +70,7 @@ metric: f1
 # min_precision: 0.5
 # max_alert_rate: 0.01
 # max_alerts: 500
+# per: day                  # with time_col: max_alerts then limits the mean in an hour, day, week or month
 
 # For the metric cost
 # cost_fp: 1                # a false alarm

@@ -77,6 +77,11 @@ metric: f1
 # min_precision: 0.5
 # max_alert_rate: 0.01
 # max_alerts: 500
+# per: day                  # with time_col: max_alerts then limits the mean in an hour, day, week or month
+
+# Further figures of the test rows
+# entity_col: card          # with per, also measure the top max_alerts cards of each period
+# by: region                # a column whose groups are each measured; or hour, day, week or month
 
 # For the metric cost. Each may be a number or a column
 # cost_fp: 1                # a false alarm

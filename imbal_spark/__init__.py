@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from imbal_spark.metrics.predictions import ClassificationReport, classification_report
     from imbal_spark.metrics.prior import correct_prior, prior_threshold
     from imbal_spark.metrics.threshold import ThresholdRule
+    from imbal_spark.metrics.top_k import TopK
     from imbal_spark.ml.pipeline import make_pipeline
     from imbal_spark.models.balance_cascade import BalanceCascadeClassifier
     from imbal_spark.models.balanced_bagging import BalancedBaggingClassifier
@@ -55,7 +56,7 @@ if TYPE_CHECKING:
     from imbal_spark.samplers.under.near_miss import NearMiss
     from imbal_spark.samplers.under.random_under import RandomUnderSampler
     from imbal_spark.samplers.under.tomek_links import TomekLinks
-    from imbal_spark.split import add_fold_column, train_test_split
+    from imbal_spark.split import add_fold_column, time_series_split, train_test_split
     from imbal_spark.workflows.compare import compare
     from imbal_spark.workflows.results import TrainingResult
     from imbal_spark.workflows.train import train
@@ -110,6 +111,8 @@ _MODULES = {
     "NearMiss": "samplers.under.near_miss",
     "SMOTETomek": "samplers.compose.smote_tomek",
     "SMOTEENN": "samplers.compose.smote_enn",
+    "TopK": "metrics.top_k",
+    "time_series_split": "split",
     "add_fold_column": "split",
     "train_test_split": "split",
 }
@@ -154,6 +157,7 @@ __all__ = [
     "StorageError",
     "ThresholdRule",
     "TomekLinks",
+    "TopK",
     "TrainingResult",
     "UnstableInputError",
     "add_fold_column",
@@ -168,6 +172,7 @@ __all__ = [
     "make_pipeline",
     "prior_threshold",
     "scratch",
+    "time_series_split",
     "train",
     "train_test_split",
 ]

@@ -160,7 +160,10 @@ def _explain_any_function(member: Member, groups: _Groups) -> Explainer:
         is_known = np.isin(groups.of_column, known_groups)
         if not groups.is_sparse:
             return output_of(np.where(is_known, x, center))
-        return output_of(sparse.csr_matrix((np.where(is_known[x.indices], x.data, 0), x.indices, x.indptr), x.shape))
+        known = x.copy()
+        known.data[~is_known[x.indices]] = 0
+        known.eliminate_zeros()  # Some estimators tell a stored 0 from an absent value.
+        return output_of(known)
 
     def contributions(x: Matrix) -> Floats:
         total = np.zeros((x.shape[0], groups.n_groups))

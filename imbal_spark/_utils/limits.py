@@ -25,6 +25,9 @@ MAX_SEARCHED_ROWS = 5_000_000
 MAX_CONFUSION_CELLS = 1_000_000
 """Different pairs of a label and a prediction. The driver collects a row for each."""
 
+MAX_EVALUATED_GROUPS = 200_000
+"""The driver collects a row for each, in about 100 MB. A column with more values is an id or a measurement."""
+
 MAX_MODEL_COLUMNS = 20_000
 """Columns of a model's feature matrix. At this width a member holds only 800 rows (see `MEMBER_VALUES`)."""
 

@@ -9,14 +9,12 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from imbal_spark._utils import limits
 from imbal_spark._utils.text import quote
 from imbal_spark.errors import DataError
 from imbal_spark.metrics.periods import period_name
 from imbal_spark.metrics.running_sums import sum_by_group_and_score
 from imbal_spark.metrics.scored_rows import ScoredRows
-
-_MAX_GROUPS = 200_000
-"""The driver collects a row for each, in about 100 MB. A column with more values is an id or a measurement."""
 
 _P = "sum(positive_weight)"
 _N = "sum(negative_weight)"
@@ -59,10 +57,10 @@ def measure_groups_at(rows: ScoredRows, threshold: float, *, is_weighted: bool, 
 def _collect_by_group(rows: ScoredRows, df: DataFrame, figures: Mapping[str, str]) -> pd.DataFrame:
     """The SQL aggregates `figures` of each group of `df`, in ascending order of the groups and with null last."""
     aggregated = df.groupBy("group").agg(*(F.expr(sql).alias(name) for name, sql in figures.items()))
-    collected = aggregated.limit(_MAX_GROUPS + 1).collect()
-    if len(collected) > _MAX_GROUPS:
+    collected = aggregated.limit(limits.MAX_EVALUATED_GROUPS + 1).collect()
+    if len(collected) > limits.MAX_EVALUATED_GROUPS:
         raise DataError(
-            f"by {quote(rows.fields.by)} gives more than {_MAX_GROUPS:,} groups. Name a column with fewer values, or "
+            f"by {quote(rows.fields.by)} gives more than {limits.MAX_EVALUATED_GROUPS:,} groups. Name a column with fewer values, or "
             "cut this one into bands."
         )
     collected.sort(key=lambda row: (row["group"] is None, row["group"]))

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from imbal_spark._utils.html import html_table
 from imbal_spark._utils.text import format_threshold
+from imbal_spark.metrics.cost_comparison import CostComparison
 from imbal_spark.metrics.evaluation import Evaluation
 from imbal_spark.metrics.intervals import wilson_interval
 from imbal_spark.metrics.operating_point import OperatingPoint
 from imbal_spark.metrics.threshold import ThresholdRule
+from imbal_spark.models.model import Model
 from imbal_spark.report.formatting import format_count_interval, format_number, format_share_interval, scrolling
-
-_HEADER = ("", "at this threshold", "95% interval", "doing nothing")
 
 
 class _Row(NamedTuple):
@@ -23,24 +23,47 @@ class _Row(NamedTuple):
 
 
 def decision_section(
-    result: Evaluation, point: OperatingPoint, rule: ThresholdRule | None, *, has_tuning_rows: bool
+    result: Evaluation,
+    point: OperatingPoint,
+    rule: ThresholdRule | None,
+    costs: CostComparison | None,
+    *,
+    has_tuning_rows: bool,
 ) -> str:
+    """`point` is that of the threshold. If `costs` keeps its rule, the figures are the rule's instead."""
+    action, heading = _threshold_action(point), "at this threshold"
     no_alerts = result.at(math.inf)
+    if costs:
+        point, no_alerts = costs.kept(costs.test), costs.test.no_alerts
+        if costs.keeps_rule:
+            action, heading, rule = f"Raise an alert where {escape(costs.rule)}.", "by this rule", None
+    elif rule:
+        point, no_alerts = rule.with_costs(point), rule.with_costs(no_alerts)
     rows = [
         *_alert_rows(result, point, no_alerts),
         *_case_rows(result, point, no_alerts),
         *_amount_rows(result, point),
-        *_cost_rows(rule, point, no_alerts),
+        *_cost_rows(point, no_alerts),
     ]
-    return _lead(point, no_alerts, rule) + scrolling(html_table(_HEADER, rows)) + _note(rule, has_tuning_rows)
+    table = scrolling(html_table(("", heading, "95% interval", "doing nothing"), rows))
+    return _lead(action, point, no_alerts, rule) + table + _note(rule, has_tuning_rows)
 
 
-def _lead(point: OperatingPoint, no_alerts: OperatingPoint, rule: ThresholdRule | None) -> str:
-    if point.threshold < math.inf:
-        threshold = f'<span class="number">{format_threshold(point.threshold)}</span>'
-        action = f"Raise an alert at a score of {threshold} or more."
-    else:
-        action = "Raise no alerts."
+def costs_section(costs: CostComparison | None, model: Model | None) -> str:
+    if costs:
+        return f"<h2>The cost rule beside the best threshold</h2>{scrolling(costs._repr_html_())}"
+    if model and model.costs:
+        return "<p>The model decides by each row's costs, so its alerts differ from those of this threshold.</p>"
+    return ""
+
+
+def _threshold_action(point: OperatingPoint) -> str:
+    if point.threshold == math.inf:
+        return "Raise no alerts."
+    return f'Raise an alert at a score of <span class="number">{format_threshold(point.threshold)}</span> or more.'
+
+
+def _lead(action: str, point: OperatingPoint, no_alerts: OperatingPoint, rule: ThresholdRule | None) -> str:
     workload = f"{format_number(point.total_alerts)} alerts in {format_number(no_alerts.rows + point.unlabelled)} rows"
     if point.unlabelled:
         labelled = format_number(no_alerts.rows)
@@ -101,10 +124,10 @@ def _amount_rows(result: Evaluation, point: OperatingPoint) -> list[_Row]:
     ]
 
 
-def _cost_rows(rule: ThresholdRule | None, point: OperatingPoint, no_alerts: OperatingPoint) -> list[_Row]:
-    if rule is None or rule.metric != "cost":
+def _cost_rows(point: OperatingPoint, no_alerts: OperatingPoint) -> list[_Row]:
+    if point.cost is None or no_alerts.cost is None:
         return []
-    return [_Row("Total cost", format_number(rule.value_at(point)), "", format_number(rule.value_at(no_alerts)))]
+    return [_Row("Total cost", format_number(point.cost), "", format_number(no_alerts.cost))]
 
 
 def _note(rule: ThresholdRule | None, has_tuning_rows: bool) -> str:

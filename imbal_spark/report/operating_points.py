@@ -1,6 +1,7 @@
 """A report's table of what other thresholds would bring."""
 
 import math
+from collections.abc import Mapping
 
 from imbal_spark._utils.html import html_table
 from imbal_spark._utils.text import format_threshold
@@ -17,10 +18,10 @@ _DEFAULT_THRESHOLD = 0.5
 
 
 def operating_points_section(
-    result: Evaluation, chosen: OperatingPoint, tuning: Evaluation, rule: ThresholdRule | None
+    result: Evaluation, chosen: Mapping[str, OperatingPoint], tuning: Evaluation, rule: ThresholdRule | None
 ) -> str:
     """Thresholds are picked on `tuning`, which may be `result` itself. All figures are those of `result`."""
-    points = {"chosen": chosen}
+    points = dict(chosen)
     for name, threshold in _pick_thresholds(tuning, is_probability=result.brier_score is not None).items():
         points[name] = result.at(threshold)
     rows = [_cells_by_heading(name, point, rule) for name, point in points.items()]

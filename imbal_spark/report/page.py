@@ -10,6 +10,7 @@ from imbal_spark._utils.text import quote
 from imbal_spark.counts import ClassCounts
 from imbal_spark.errors import ParameterError
 from imbal_spark.metrics.breakdown import Breakdown
+from imbal_spark.metrics.cost_comparison import CostComparison
 from imbal_spark.metrics.evaluation import Evaluation
 from imbal_spark.metrics.multiclass import MulticlassEvaluation
 from imbal_spark.metrics.operating_point import OperatingPoint
@@ -20,8 +21,9 @@ from imbal_spark.report.areas import areas_table
 from imbal_spark.report.breakdown import breakdown_sections
 from imbal_spark.report.classes import class_sections, class_sizes_table
 from imbal_spark.report.data import data_section, settings_table
-from imbal_spark.report.decision import decision_section
+from imbal_spark.report.decision import costs_section, decision_section
 from imbal_spark.report.document import Document, check_type
+from imbal_spark.report.importances import importances_section
 from imbal_spark.report.operating_points import operating_points_section
 
 
@@ -48,6 +50,8 @@ class Report(Document):
     rule : ThresholdRule, optional
         How the threshold was picked, which the page then says. With the metric "cost" it shows costs too. With `per`
         it shows the alerts per period and each period's top `max_alerts`, if `result` has a `time_col`.
+    costs : object, optional
+        What `train` has measured of a cost rule beside the threshold. The page then sets the two side by side.
     splits : dict of str to ClassCounts, optional
         The result of `class_counts` for each set of rows to list, such as "train" and "test".
     settings : dict, optional
@@ -73,6 +77,7 @@ class Report(Document):
     model: Model | None = None
     tuning: Evaluation | None = None
     rule: ThresholdRule | None = None
+    costs: CostComparison | None = None
     splits: Mapping[str, ClassCounts] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
 
@@ -89,6 +94,8 @@ class Report(Document):
             check_type("tuning", self.tuning, Evaluation, "Pass what evaluate returns for the validation rows.")
         if self.rule is not None:
             check_type("rule", self.rule, ThresholdRule, "Make one with imbal_spark.ThresholdRule.")
+        if self.costs is not None:
+            check_type("costs", self.costs, CostComparison, "Leave it out, and use the report that train returns.")
         check_type("splits", self.splits, Mapping, 'Pass a dict such as {"test": class_counts(test)}.')
         for name, counts in self.splits.items():
             check_type(f"splits[{quote(name)}]", counts, ClassCounts, "Pass what class_counts returns.")
@@ -104,16 +111,20 @@ class Report(Document):
         if isinstance(result, MulticlassEvaluation):
             data = class_sizes_table(self.splits) + settings_table(self.model, self.settings)
             groups = breakdown_sections(Breakdown.of(result))
-            return [*class_sections(result, self.model), *groups, f"<h2>The data</h2>{data}" if data else ""]
+            sections = [*class_sections(result, self.model), *groups, importances_section(self.model)]
+            return [*sections, f"<h2>The data</h2>{data}" if data else ""]
         tuning = self.tuning or result
         per = self.rule.per if self.rule and result.time_col else None
         point = result.at(self._decision_threshold(tuning), per=per)
+        by_rule = self.costs is not None and self.costs.keeps_rule
         return [
             "<h2>The decision</h2>",
-            decision_section(result, point, self.rule, has_tuning_rows=self.tuning is not None),
+            decision_section(result, point, self.rule, self.costs, has_tuning_rows=self.tuning is not None),
+            costs_section(self.costs, self.model),
             "<h2>Other operating points</h2>",
-            operating_points_section(result, point, tuning, self.rule),
-            *breakdown_sections(Breakdown.of(result, self.rule, point.threshold)),
+            operating_points_section(result, {"least cost" if by_rule else "chosen": point}, tuning, self.rule),
+            *breakdown_sections(Breakdown.of(result, self.rule, None if by_rule else point.threshold)),
+            importances_section(self.model),
             "<h2>Curves</h2>",
             areas_table(result),
             _curves_section(result, point),

@@ -43,6 +43,7 @@ def compare(
     min_precision: float | None = None,
     max_alert_rate: float | None = None,
     max_alerts: float | None = None,
+    per: str | None = None,
     cost_fp: float | None = None,
     cost_fn: float | None = None,
     cost_alert: float | None = None,

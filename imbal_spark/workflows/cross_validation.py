@@ -19,6 +19,7 @@ from imbal_spark._selection.gap import GAP, Gap, refuse_gap_without_time
 from imbal_spark._spark.table import Table
 from imbal_spark._utils.params import COLUMN, AmountParams, integer, param
 from imbal_spark.errors import DataError
+from imbal_spark.metrics.breakdown_columns import BreakdownColumns
 from imbal_spark.metrics.comparison import BASELINE, Comparison
 from imbal_spark.metrics.threshold import ThresholdRule
 from imbal_spark.models.base import Classifier
@@ -75,10 +76,17 @@ def cross_validate(
     numeric_column(table, settings.amount_col, "amount_col")
     for classifier in classifiers.values():
         classifier.check_feature_columns(table)
+    breakdown = BreakdownColumns(time_col=settings.time_col)
+    breakdown.check_rule(rule)
+    breakdown.check_input(df, rule)
     folds = _make_folds(df, baseline, settings)
     classes = folds.checked.classes
     scorer = HeldOutScorer(
-        label_col=baseline.label_col, weight_col=baseline.weight_col, amount_col=settings.amount_col, rule=rule
+        label_col=baseline.label_col,
+        weight_col=baseline.weight_col,
+        amount_col=settings.amount_col,
+        rule=rule,
+        breakdown=breakdown,
     )
     scorer.check_suits(classes, classifiers.values())
 

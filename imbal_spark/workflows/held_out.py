@@ -16,6 +16,7 @@ from imbal_spark._spark.table import INTERNAL, Table
 from imbal_spark._utils.params import Label
 from imbal_spark._utils.text import quote
 from imbal_spark.errors import ParameterError
+from imbal_spark.metrics.breakdown_columns import BreakdownColumns
 from imbal_spark.metrics.cost_comparison import CostComparison
 from imbal_spark.metrics.evaluate import evaluate
 from imbal_spark.metrics.evaluation import Evaluation
@@ -56,6 +57,7 @@ class HeldOutScorer:
     amount_col: str | None
     rule: ThresholdRule
     """How the threshold is picked, unless `costs` has a kind of cost that no such rule takes."""
+    breakdown: BreakdownColumns
     costs: Costs | None = None
     """Costs that differ from row to row. Their rule is tried beside the threshold."""
 
@@ -84,6 +86,7 @@ class HeldOutScorer:
         cost_cols = self.costs.columns if self.costs else []
         names = [self.label_col, _PROBABILITY, _PREDICTION, self.weight_col, self.amount_col, *cost_cols, *kept_cols]
         refs = {table.find(name, "A setting").ref for name in names if name is not None}
+        refs |= {field.ref for field in self.breakdown.find_fields(table).fields}
         narrow = replace(table, fields=tuple(field for field in table.fields if field.ref in refs))
         return narrow.restore(pin(table.df.select(*narrow.refs), always=True))
 
@@ -93,7 +96,7 @@ class HeldOutScorer:
         test = self.evaluate(scored_test, "test")
         if self.costs is None:
             validation_point = validation.best_threshold(**asdict(self.rule))
-            test_point = self.rule.with_costs(test.at(validation_point.threshold))
+            test_point = self.rule.with_costs(test.at(validation_point.threshold, per=self.rule.per))
             return HeldOutResult(validation, test, validation_point, test_point)
 
         log.info("Trying each row's own costs beside the best threshold")
@@ -118,6 +121,5 @@ class HeldOutScorer:
     def evaluate(self, scored: DataFrame, part_name: str) -> Any:
         """An `Evaluation`, or with more than two classes a `MulticlassEvaluation`."""
         log.info("Scoring the %s rows", part_name)
-        return evaluate(
-            scored, self.label_col, score_col=_PROBABILITY, weight_col=self.weight_col, amount_col=self.amount_col
-        )
+        columns = {"weight_col": self.weight_col, "amount_col": self.amount_col, **asdict(self.breakdown)}
+        return evaluate(scored, self.label_col, score_col=_PROBABILITY, **columns)

@@ -13,6 +13,7 @@ from imbal_spark._utils.public_api import public_api
 from imbal_spark._utils.text import pluralize, text_table
 from imbal_spark.counts import ClassCounts
 from imbal_spark.errors import StorageError
+from imbal_spark.metrics.breakdown import Breakdown
 from imbal_spark.metrics.multiclass import confusion_table
 from imbal_spark.metrics.operating_point import side_by_side
 from imbal_spark.models import store
@@ -71,6 +72,7 @@ class TrainingResult(ABC):
             What the job writes to metrics.json. The figures at the top level are those of the test rows.
         """
         return self._figures() | {
+            **self._breakdown().to_dict(),
             "method": self.setup.settings.method,
             "splits": {name: asdict(counts) for name, counts in self.split_counts.items()},
             "model": {"features": self.model.feature_cols, **self.model.summary},
@@ -96,6 +98,10 @@ class TrainingResult(ABC):
         if not FLAG.check("overwrite", overwrite) and has_files(spark, path):
             raise StorageError(f"{path} exists already. Pass overwrite=True to replace it, or choose another path.")
         write_result(self, FolderOutput.claim(spark, path, overwrite, [], has_model=True), allow_pickle=allow_pickle)
+
+    def _breakdown(self) -> Breakdown:
+        # A group's alerts are counted at a threshold, which a cost rule does not go by.
+        return Breakdown.of(self.test, self.setup.rule, None if self.model.costs else self.model.threshold)
 
     def _repr_html_(self) -> str:
         return self.report._repr_html_()
@@ -164,7 +170,7 @@ class TwoClassResult(TrainingResult):
         ]
         if self.measured.costs:
             paragraphs.append(str(self.measured.costs))
-        return "\n\n".join(paragraphs)
+        return "\n\n".join([*paragraphs, *self._breakdown().paragraphs()])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -187,4 +193,4 @@ class MulticlassResult(TrainingResult):
             self._describe_test(self.test),
             text_table(*confusion_table(self.test.predictions)),
         ]
-        return "\n\n".join(paragraphs)
+        return "\n\n".join([*paragraphs, *self._breakdown().paragraphs()])

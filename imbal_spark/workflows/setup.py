@@ -6,6 +6,7 @@ from typing import Any
 
 from imbal_spark._utils.params import COLUMNS, AmountParams, choice, from_settings, param
 from imbal_spark.errors import ParameterError
+from imbal_spark.metrics.breakdown_columns import BreakdownColumns
 from imbal_spark.metrics.threshold import LIMITS, ThresholdRule
 from imbal_spark.models.base import Classifier
 from imbal_spark.models.costs import Costs
@@ -29,9 +30,13 @@ class TrainingSetup:
     settings: TrainSettings
     splitting: SplitSettings
     classifier: Classifier
+    breakdown: BreakdownColumns
     rule: ThresholdRule
     costs: Costs | None
     """Costs that differ from row to row, whose rule is tried beside the best threshold."""
+
+    def __post_init__(self) -> None:
+        self.breakdown.check_rule(self.rule)
 
     @classmethod
     def from_values(cls, values: Mapping[str, Any]) -> "TrainingSetup":
@@ -39,13 +44,16 @@ class TrainingSetup:
         settings = from_settings(TrainSettings, values)
         splitting = from_settings(SplitSettings, values)
         classifier = named_classifier(settings.method, values)
+        breakdown = from_settings(BreakdownColumns, values)
         has_limits = any(values.get(limit) is not None for limit in LIMITS)
         if not _needs_each_rows_costs(values):
             rule = from_settings(ThresholdRule, values)
             rule.check_amounts(has_amounts=settings.amount_col is not None)
             # Only a threshold can be held to a limit. Without amounts, the cost rule is just another threshold.
             tries_rule = rule.metric == "cost" and settings.amount_col and not has_limits
-            return cls(settings, splitting, classifier, rule, from_settings(Costs, values) if tries_rule else None)
+            return cls(
+                settings, splitting, classifier, breakdown, rule, from_settings(Costs, values) if tries_rule else None
+            )
 
         costs = from_settings(Costs, values)
         if values.get("metric") != "cost" or has_limits or any(values.get(name) for name in ("beta", "per")):
@@ -56,7 +64,7 @@ class TrainingSetup:
         if not classifier.feature_cols:
             cost_cols = [name for name in costs.columns if name != costs.amount_col]
             classifier = replace(classifier, exclude_cols=(*classifier.exclude_cols, *cost_cols))
-        return cls(settings, splitting, classifier, ThresholdRule(), costs)
+        return cls(settings, splitting, classifier, breakdown, ThresholdRule(), costs)
 
     @property
     def threshold_rule(self) -> ThresholdRule | None:

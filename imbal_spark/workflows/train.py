@@ -15,6 +15,7 @@ from imbal_spark._utils.progress import printing_log
 from imbal_spark._utils.public_api import public_api
 from imbal_spark._utils.text import did_you_mean, quote
 from imbal_spark.errors import ParameterError
+from imbal_spark.metrics.breakdown_columns import BreakdownColumns
 from imbal_spark.metrics.threshold import ThresholdRule
 from imbal_spark.models.base import Classifier
 from imbal_spark.models.costs import Cost, Costs
@@ -25,7 +26,7 @@ from imbal_spark.workflows.splits import SplitSettings
 from imbal_spark.workflows.training_run import run_training
 
 
-@public_api(Classifier, ThresholdRule, Costs, SplitSettings, TrainSettings)
+@public_api(BreakdownColumns, Classifier, ThresholdRule, Costs, SplitSettings, TrainSettings)
 @translate_errors()
 def train(
     df: DataFrame,
@@ -55,6 +56,9 @@ def train(
     min_precision: float | None = None,
     max_alert_rate: float | None = None,
     max_alerts: float | None = None,
+    per: str | None = None,
+    entity_col: str | None = None,
+    by: str | None = None,
     cost_alert: Cost | None = None,
     cost_fp: Cost | None = None,
     cost_fn: Cost | None = None,

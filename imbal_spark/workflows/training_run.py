@@ -40,6 +40,7 @@ def run_training(df: DataFrame, setup: TrainingSetup, test_df: DataFrame | None 
         weight_col=classifier.weight_col,
         amount_col=setup.settings.amount_col,
         rule=setup.rule,
+        breakdown=setup.breakdown,
         costs=setup.costs,
     )
     rows = classifier.check(df)
@@ -76,6 +77,7 @@ def _check_columns(df: DataFrame, setup: TrainingSetup) -> None:
     for name, cost in setup.costs.given_settings().items() if setup.costs else ():
         if isinstance(cost, str):
             numeric_column(table, cost, name)
+    setup.breakdown.check_input(df, setup.rule)
     refuse_resampled(table, weight)
 
 

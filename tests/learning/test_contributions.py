@@ -65,7 +65,7 @@ def shapley_values(worth):
 def test_small_trees_get_exact_shapley_values(leaves):
     x, y = rows(leaves, gaps=0.1)
     boosting = ensemble.HistGradientBoostingClassifier(max_iter=2, max_leaf_nodes=leaves, min_samples_leaf=2).fit(x, y)
-    actual = explainer_of(to_member(boosting, x, FILLING)).contributions(x[:3])
+    actual = explainer_of(to_member(boosting, x, Preprocessing())).contributions(x[:3])
     for row, contributions in zip(x, actual, strict=False):
         expected = shapley_values(
             lambda known, row=row: sum(output_knowing(tree.nodes, row, known) for (tree,) in boosting._predictors)
@@ -94,7 +94,7 @@ def test_our_values_of_lightgbms_trees_are_lightgbms_own():
         *(as_nodes(each["tree_structure"]) for each in boosting.booster_.dump_model()["tree_info"]), strict=True
     )
     expected = boosting.predict(x, pred_contrib=True)
-    for member in (Member(False, trees=trees, covers=covers), to_member(boosting, x, FILLING)):
+    for member in (Member(False, trees=trees, covers=covers), to_member(boosting, x, Preprocessing())):
         explainer = explainer_of(member)
         np.testing.assert_allclose(explainer.contributions(x), expected[:, :-1], atol=1e-10)
         assert explainer.base_value == pytest.approx(expected[0, -1])
@@ -130,7 +130,9 @@ ESTIMATORS = {
 def test_contributions_and_the_base_value_add_up_to_the_log_odds(name, votes, is_sparse):
     x, y = rows(1, 1500)
     x = sparse.csr_matrix(x.clip(0)) if is_sparse else x.clip(0)
-    members = [to_member(ESTIMATORS[name]().fit(x[start::2], y[start::2]), x, FILLING) for start in (0, 1)]
+    preprocessing = Preprocessing() if name == "xgboost" else FILLING
+    members = [to_member(ESTIMATORS[name]().fit(x[start::2], y[start::2]), x, preprocessing) for start in (0, 1)]
+    assert bool(members[0].pickled) == (name == "pickled")
     together = Ensemble(members, [1.0, 3.0], votes)
     sigmoid = Sigmoid(0.7, -2.0)
     inputs = [ModelFeature("pair", "array", size=2), ModelFeature("triple", "array", size=3)]

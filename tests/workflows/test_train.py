@@ -92,10 +92,24 @@ def test_costs_that_are_columns_get_their_cheapest_threshold_and_are_no_features
     assert "cost rule" in run.report.html()
 
 
+def test_a_daily_budget_holds_on_the_validation_days_and_the_test_days_are_broken_down(payments):
+    timed = payments.selectExpr("*", "timestamp_seconds(id * 432) AS paid_at", "id % 7 AS card", "id % 2 = 0 AS odd")
+    budget = {"metric": "recall", "max_alerts": 10, "per": "day", "entity_col": "card", "by": "odd"}
+    run = im.train(timed, time_col="paid_at", gap="2d", feature_cols="x", **LINEAR | budget)
+    figures = run.to_dict()
+    assert sum(figures["splits"]["training"]["counts"].values()) == 2400 - 2 * 200
+    alerts = run.model.transform(timed.where("id BETWEEN 2400 AND 3199")).where("prediction = 1").count()
+    assert 35 <= alerts == figures["validation"]["alerts"] <= 40
+    assert figures["test"]["alerts_per_period"] == pytest.approx(figures["test"]["alerts"] / 4, rel=0.01)
+    assert (len(figures["by_group"]), "top_k" in figures) == (2, True)
+    assert "alerts per day" in run.report.html()
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
         ({"n_estimator": 3}, 'Did you mean "n_estimators"'),
+        ({"max_alerts": 3, "per": "day"}, "time_col"),
         ({"k_neighbors": 3}, "nor the method balanced-bagging"),
         ({"cost_fp": "fee", "cost_fn": 3}, 'need the metric "cost"'),
         ({"metric": "cost", "cost_fp": "fee", "cost_fn": 3, "max_alerts": 5}, "take no limits"),

@@ -16,6 +16,7 @@ from imbal_spark.cli.session import RunSettings
 from imbal_spark.cli.tracking import TrackingSettings
 from imbal_spark.cli.training_output import write_training_result
 from imbal_spark.errors import ParameterError
+from imbal_spark.metrics.breakdown_columns import BreakdownColumns
 from imbal_spark.metrics.threshold import ThresholdRule
 from imbal_spark.models.base import Classifier
 from imbal_spark.models.costs import Costs
@@ -31,6 +32,7 @@ _PARAMS_FOR_ANY_METHOD = (
     TrainSettings,
     SplitSettings,
     EstimatorSettings,
+    BreakdownColumns,
     Costs,
     ThresholdRule,
     RunSettings,
