@@ -60,8 +60,8 @@ def _collect_by_group(rows: ScoredRows, df: DataFrame, figures: Mapping[str, str
     collected = aggregated.limit(limits.MAX_EVALUATED_GROUPS + 1).collect()
     if len(collected) > limits.MAX_EVALUATED_GROUPS:
         raise DataError(
-            f"by {quote(rows.fields.by)} gives more than {limits.MAX_EVALUATED_GROUPS:,} groups. Name a column with fewer values, or "
-            "cut this one into bands."
+            f"by {quote(rows.fields.by)} gives more than {limits.MAX_EVALUATED_GROUPS:,} groups. "
+            "Name a column with fewer values, or cut this one into bands."
         )
     collected.sort(key=lambda row: (row["group"] is None, row["group"]))
     groups = [row["group"] for row in collected]
