@@ -16,6 +16,7 @@ nav:
       - how-to/compare.md
       - how-to/train.md
       - how-to/threshold.md
+      - how-to/production.md
       - how-to/pipelines.md
       - how-to/jobs.md
       - how-to/cluster.md
@@ -32,6 +33,7 @@ nav:
           - reference/api/samplers.md
           - reference/api/classifiers.md
           - reference/api/metrics.md
+          - reference/api/serving.md
           - reference/api/ml.md
           - reference/api/errors.md
       - reference/columns.md

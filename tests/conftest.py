@@ -7,6 +7,8 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+
 IS_CONNECT = os.environ.get("IMBAL_TEST_SPARK") == "connect"
 
 

@@ -70,7 +70,6 @@ def test_what_can_be_checked_is_checked_before_training(failure, payments, tmp_p
 
 @pytest.mark.slow
 def test_a_run_is_logged_to_mlflow(job, spark, payments, tmp_path, monkeypatch):
-    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
     client = pytest.importorskip("mlflow").MlflowClient()
     client.create_experiment("fraud", artifact_location=str(tmp_path / "artifacts"))
@@ -81,6 +80,9 @@ def test_a_run_is_logged_to_mlflow(job, spark, payments, tmp_path, monkeypatch):
     assert (run.data.metrics["roc_auc"], run.data.metrics["test_f1"]) == (result["roc_auc"], result["test"]["f1"])
     assert {each.path for each in client.list_artifacts(run.info.run_id)} == {"metrics.json", "model", "report.html"}
     assert im.load_model(spark, f"{run.info.artifact_uri}/model").threshold == result["threshold"]
+    served = pytest.importorskip("mlflow").pyfunc.load_model(f"runs:/{run.info.run_id}/model")
+    rows = pd.read_parquet(payments)
+    assert served.predict(rows).prediction.tolist() == im.load_local_model(tmp_path / "run").predict(rows).tolist()
 
 
 @pytest.mark.slow

@@ -20,6 +20,7 @@ from scipy.special import logit
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 import imbal_spark as im
+from imbal_spark.cli.main import main
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -275,9 +276,34 @@ def test_a_stream_is_scored_and_explained_and_resumes_from_its_checkpoint(spark,
         model.drift(stream)
 
 
+def score(capsys, source, model, target):
+    main(["score", f"--input={source}", f"--model={model}", f"--output={target}", "--reasons=2", "--json"])
+    return json.loads(capsys.readouterr().out)
+
+
+def test_the_score_job_explains_the_alerts_alone_and_tells_the_drift(spark, saved, today, expected, tmp_path, capsys):
+    today.write.parquet(str(tmp_path / "in"))
+    result = score(capsys, tmp_path / "in", saved, tmp_path / "out")
+    written = ordered(spark.read.parquet(str(tmp_path / "out")))
+    assert_same(written, expected)
+    assert written.reasons.notna().tolist() == (expected.prediction == "fraud").tolist()
+    assert result["drift"] == im.load_model(spark, saved).drift(today).to_dict()
+    assert result["alerts"] == (expected.prediction == "fraud").sum()
+
+
+def test_the_score_job_writes_reasons_for_three_classes_to_csv(spark, tmp_path, capsys):
+    rows = pd.read_json(SAVED / "v3-classes.json", convert_dates=False)
+    rows[["merchant", "paid_at"]].to_csv(tmp_path / "in.csv", index=False)
+    result = score(capsys, tmp_path / "in.csv", SAVED / "v3-classes", tmp_path / "out.csv")
+    written = pd.concat(map(pd.read_csv, (tmp_path / "out.csv").glob("part*")))
+    decision = im.load_local_model(SAVED / "v3-classes").decision
+    assert written.reasons.notna().tolist() == (written.prediction != decision.labels[decision.usual_position]).tolist()
+    assert {len(json.loads(reasons)) for reasons in written.reasons.dropna()} == {2}
+    assert sorted(result["predictions"].values()) == sorted(rows.prediction.value_counts())
+
+
 @pytest.fixture
 def mlflow(tmp_path, monkeypatch):
-    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
     return pytest.importorskip("mlflow")
 
