@@ -52,7 +52,9 @@ def save_model(
 ) -> None:
     """Write a model in MLflow's format. It needs no Spark session.
 
-    The `pyfunc` takes a pandas DataFrame, and returns one with `probability` and `prediction`.
+    The `pyfunc` takes a pandas DataFrame, and returns one with `probability` and `prediction`. It takes a timestamp
+    without a time zone to be on the clock of the Spark session that trained the model. `spark_udf` passes such
+    timestamps, so run it in a session of that time zone.
 
     Parameters
     ----------
@@ -114,7 +116,7 @@ def log_model(model: FittedModel, name: str = "model", **options: Any) -> Any:
         The model, with its threshold or costs.
     name : str, default="model"
         Its name within the run.
-    **options
+    **options : dict
         Those of `save_model`, and MLflow's own, such as `registered_model_name`.
 
     Returns
@@ -193,7 +195,8 @@ def _load_pyfunc(path: str) -> _PythonFunction:
 
 
 def _signature(model: FittedModel, *, with_reasons: bool) -> Any:
-    names = dict.fromkeys([*model.feature_cols, *model.decision.cost_cols])
+    features = {name.lower() for name in model.feature_cols}
+    names = [*model.feature_cols, *(name for name in model.decision.cost_cols if name.lower() not in features)]
     outputs = [
         ColSpec(DataType.double if len(model.classes) == 2 else Array(DataType.double), "probability"),
         ColSpec(_TYPE_OF_LABEL[type(model.classes[0])], "prediction"),

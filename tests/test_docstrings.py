@@ -47,4 +47,4 @@ def test_a_public_name_has_an_example_and_describes_each_parameter(name):
     is_result = "Attributes\n----------\n" in docstring and "Parameters\n----------\n" not in docstring
     if not is_result:
         for parameter in inspect.signature(value).parameters:
-            assert re.search(rf"^\*?(\w+, )*{parameter}(, \w+)* :", docstring, re.MULTILINE), parameter
+            assert re.search(rf"^\**(\w+, )*{parameter}(, \w+)* :", docstring, re.MULTILINE), parameter

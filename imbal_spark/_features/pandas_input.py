@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from datetime import timedelta, timezone, tzinfo
 from decimal import Decimal
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import pandas as pd
@@ -19,6 +21,12 @@ from imbal_spark.errors import DataError, ParameterError
 
 _STARTS_WITH_A_DATE = re.compile(r"\s*\d{4}-\d")
 """Other text is a missing time, as it is in Spark. pandas would guess the order of its day and month."""
+
+_LARGEST_EXACT_INTEGER = 2**53
+"""A double rounds whole numbers beyond it."""
+
+_UTC_OFFSET = re.compile(r"(?:UTC|GMT|UT)?([-+])(\d\d?):?(\d\d)?")
+"""A time zone such as +02:00 or GMT+2. The groups are its sign, hours and minutes."""
 
 _NUMBER_KINDS = "biuf"
 """NumPy's letters for booleans, integers and floats."""
@@ -75,9 +83,14 @@ def read_numbers(column: pd.Series) -> Floats:
 
 
 def _read_category(column: pd.Series, learnt: ModelFeature) -> Categories:
-    codes, values = pd.factorize(column.to_numpy())
+    codes, values = pd.factorize(column)
+    if values.dtype.kind == "f" and (codes < 0).any() and (abs(values) > _LARGEST_EXACT_INTEGER).any():
+        raise DataError(
+            f"{quote(column.name)} has codes too long for a float, as which pandas holds whole numbers beside a gap. "
+            "Give them as text."
+        )
     levels = []
-    for value in values:
+    for value in values.tolist():
         is_fractional = isinstance(value, float | np.floating | Decimal)
         if isinstance(value, bool | np.bool_):
             text = str(value).lower()
@@ -89,15 +102,14 @@ def _read_category(column: pd.Series, learnt: ModelFeature) -> Categories:
 
 def _read_local_seconds(column: pd.Series, learnt: ModelFeature) -> Floats:
     """Seconds since 1970 on the model's clock. A time without a zone of its own is taken as it is."""
-    time_zone = re.sub(r"^GMT(?=[-+]\d\d:)", "UTC", learnt.time_zone)  # pandas reads GMT+08:00 with the other sign.
     if isinstance(column.dtype, pd.DatetimeTZDtype):
-        column = column.dt.tz_convert(time_zone).dt.tz_localize(None)
+        column = column.dt.tz_convert(_find_zone(learnt.time_zone)).dt.tz_localize(None)
     times = column.to_numpy()
     if times.dtype.kind != "M":
         codes, values = pd.factorize(times)
         if len(values) and times.dtype.kind in _NUMBER_KINDS:
             raise _wrong_type(column, "times")
-        times = np.array([*(_as_local_time(value, time_zone) for value in values), None], "datetime64[s]")[codes]
+        times = np.array([*(_as_local_time(value, learnt.time_zone) for value in values), None], "datetime64[s]")[codes]
     return np.where(np.isnat(times), np.nan, times.astype("datetime64[s]").astype(np.int64))
 
 
@@ -106,11 +118,24 @@ def _as_local_time(value: Any, time_zone: str) -> Any:
     if isinstance(value, str) and not _STARTS_WITH_A_DATE.match(value):
         return None
     try:
-        if getattr(value, "tzinfo", None) or (isinstance(value, str) and re.search(ENDS_IN_A_ZONE, value)):
-            return pd.Timestamp(value).tz_convert(time_zone).tz_localize(None).to_datetime64()
-        return pd.Timestamp(value).to_datetime64() if isinstance(value, str) else np.datetime64(value)
-    except (ValueError, TypeError):
+        if isinstance(value, str):
+            ends_in_zone = re.search(ENDS_IN_A_ZONE, value)
+            zone_start = ends_in_zone.end() - 1 if ends_in_zone else len(value)
+            zone = _find_zone(value[zone_start:].strip()) if ends_in_zone else None
+            value = pd.Timestamp(value[:zone_start]).to_pydatetime(warn=False).replace(tzinfo=zone)
+        if getattr(value, "tzinfo", None):
+            value = value.astimezone(_find_zone(time_zone)).replace(tzinfo=None)
+        return np.datetime64(value)
+    except (ValueError, TypeError, ZoneInfoNotFoundError):
         return None
+
+
+def _find_zone(name: str) -> tzinfo:
+    """A time zone as Java names it. pandas would read GMT+2 with the opposite sign."""
+    if offset := _UTC_OFFSET.fullmatch(name):
+        sign, hours, minutes = offset.groups("0")
+        return timezone(int(f"{sign}1") * timedelta(hours=int(hours), minutes=int(minutes)))
+    return timezone.utc if name in ("Z", "UTC") else ZoneInfo(name)
 
 
 def _read_vectors(cells: Sequence[Any], name: str) -> Vectors:

@@ -9,6 +9,8 @@ Array code: no Spark.
 from decimal import Decimal, InvalidOperation
 from typing import Literal
 
+import numpy as np
+
 LevelType = Literal["text", "number", "boolean"]
 
 _WORDS_AS_NUMBERS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(("false", "f", "no", "n"), "0")
@@ -34,7 +36,16 @@ def spell_level(text: str | None, trained_type: LevelType | None, *, is_fraction
     number = _spell_number(_WORDS_AS_NUMBERS.get(text.strip().lower(), text))
     if trained_type == "boolean":
         return _NUMBERS_AS_BOOLEANS.get(number)
-    return number
+    return number and as_float32_would_spell(number)
+
+
+def as_float32_would_spell(number: str) -> str:
+    """A float32 that was widened to a double, such as 0.10000000149011612, becomes 0.1 again. Others stay."""
+    if "." not in number:
+        return number
+    with np.errstate(over="ignore"):
+        narrow = np.float32(number)
+    return np.format_float_positional(narrow, trim="-") if float(narrow) == float(number) else number
 
 
 def _spell_number(text: str) -> str | None:

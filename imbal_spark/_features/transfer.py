@@ -165,8 +165,8 @@ def decode_feature(feature: Feature, frame: pd.DataFrame, *, refuses_large: bool
 def _encoding_sql(feature: Feature) -> str:
     ref = feature.field.ref
     if feature.kind == "category":
-        # NaN is the missing category, and adding 0 turns -0.0 into 0.0.
-        value = f"nanvl({ref} + 0, NULL)" if _is_float_type(feature.field.type) else ref
+        # NaN is the missing category, and adding 0 turns -0.0 into 0.0. Under ANSI an integer 0 would widen a float.
+        value = f"nanvl({ref} + 0F, float(NULL))" if _is_float_type(feature.field.type) else ref
         return f"CAST({value} AS STRING)"
     if is_text(feature.field.type):
         # A number has come as text. A word such as "true" counts as 1 or 0, and any other is missing.

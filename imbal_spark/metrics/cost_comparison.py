@@ -18,10 +18,11 @@ class Alternatives(NamedTuple):
     threshold: OperatingPoint
     rule: OperatingPoint
 
-    def savings(self, point: OperatingPoint) -> float:
-        """The share of the cost of doing nothing that the point saves."""
+    def savings(self, point: OperatingPoint) -> float | None:
+        """The share of the cost of doing nothing that the point saves. None if doing nothing costs nothing."""
         assert point.cost is not None
-        return 1 - point.cost / self.no_alerts.cost if self.no_alerts.cost else 0.0
+        assert self.no_alerts.cost is not None
+        return 1 - point.cost / self.no_alerts.cost if self.no_alerts.cost > 0 else None
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,15 @@ class CostComparison(Tabular):
     """The rule as a condition."""
     validation: Alternatives
     test: Alternatives
+    leaks: bool
+    """Whether the rule's columns give the label away, so that its figures would not hold on new rows."""
 
     @property
     def keeps_rule(self) -> bool:
         """Whether the rule is the cheaper on the validation rows. If both cost the same, the simpler one stays."""
-        return self.validation.savings(self.validation.rule) > self.validation.savings(self.validation.threshold)
+        assert self.validation.rule.cost is not None
+        assert self.validation.threshold.cost is not None
+        return not self.leaks and self.validation.rule.cost < self.validation.threshold.cost
 
     def kept(self, part: Alternatives) -> OperatingPoint:
         return part.rule if self.keeps_rule else part.threshold
@@ -47,22 +52,24 @@ class CostComparison(Tabular):
             }
 
         kept = "rule" if self.keeps_rule else "threshold"
-        return {"rule": self.rule, "kept": kept, "validation": figures(self.validation), "test": figures(self.test)}
+        parts = {"validation": figures(self.validation), "test": figures(self.test)}
+        return {"rule": self.rule, "kept": kept, "leaks": self.leaks, **parts}
 
     def _table(self) -> tuple[Sequence[str], Iterable[Sequence[object]]]:
         names = ("no alerts", "best threshold", "cost rule")
-        rows = [
-            [
-                name,
-                f"{self.validation.savings(validation):.1%}",
-                f"{self.test.savings(test):.1%}",
-                f"{test.cost:,.2f}",
-                round(test.total_alerts),
-            ]
-            for name, validation, test in zip(names, self.validation, self.test, strict=True)
-        ]
-        return ("", "validation savings", "test savings", "test cost", "test alerts"), rows
+        rows = []
+        for name, validation, test in zip(names, self.validation, self.test, strict=True):
+            savings = [self.validation.savings(validation), self.test.savings(test)]
+            shares = ["" if share is None else f"{share:.1%}" for share in savings]
+            rows.append([name, *shares, f"{test.cost:,.2f}", round(test.total_alerts)])
+        return ("", "validation savings", "test savings", "test cost", "test alerts"), rows[: 2 if self.leaks else 3]
 
     def _notes(self) -> list[str]:
+        if self.leaks:
+            return [
+                f"The model has the threshold, and not the cost rule ({self.rule}). The rule could alert on few "
+                "negative rows, so its columns seem to be filled in only once the label is known. If new rows have "
+                "them too, name them in trusted_cols."
+            ]
         kept = "cost rule" if self.keeps_rule else "threshold"
         return [f"The cost rule alerts where {self.rule}. The validation rows favour the {kept}, so the model has it."]

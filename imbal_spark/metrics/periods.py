@@ -62,6 +62,8 @@ class Timeline:
         That part is measured against what the periods between them usually cover, so that Monday to Friday is a whole
         week where weekends have no rows. With no period between them, it is measured against the calendar.
         """
+        if self._is_snapshots():
+            return float(len(self.starts))
         # Times are rounded outwards, so that rows from 00:03 to 23:58 cover a whole day.
         step = max(self.resolution, MINUTE if self.per == "hour" else HOUR)
         covered = (self.last_times // step - self.first_times // step + 1) * step
@@ -71,6 +73,11 @@ class Timeline:
         shares = np.minimum(covered / whole, 1.0)
         shares[1:-1] = 1.0
         return float(shares.sum())
+
+    def _is_snapshots(self) -> bool:
+        """Whether each period's rows have one time, as in a monthly table. The two days around a month's end do not."""
+        are_apart = np.diff(self.first_times) > self._lengths()[:-1] / 2
+        return bool((self.first_times == self.last_times).all() and are_apart.all())
 
     def _lengths(self) -> Ints:
         if self.per in FIXED_LENGTHS:

@@ -14,7 +14,7 @@ from imbal_spark._utils.arrays import Ints
 from imbal_spark._utils.html import Tabular
 from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.models.fitted import FittedModel
-from imbal_spark.models.histograms import N_BINS, FeatureCounts, ScoreCounts
+from imbal_spark.models.histograms import N_BINS, FeatureCounts, ScoreCounts, with_usual_shares
 
 _LARGE_PSI = 0.25
 """The usual limit for a major shift in credit scoring (Siddiqi, 2006). Below 0.1 counts as no change."""
@@ -24,6 +24,9 @@ _SIGNIFICANCE = 0.001
 
 _EMPTY_BIN_ROWS = 0.5
 """What an empty bin counts as, which keeps the index finite."""
+
+_WHOLE_DAY = 20 * 3600
+"""In seconds. A batch that spans less lacks some hours of the day, so its hours are not compared."""
 
 _SHOWN_FEATURES = 10
 """Those of the highest index are printed. `features` has them all."""
@@ -46,7 +49,8 @@ class Drift(Tabular):
         A row for each feature, the highest `psi` first. That is the population stability index over the reference's
         deciles or common levels, with a bin for missing values. `drifted` says that it is at least 0.25, and more than
         chance would give a batch of this size. `missing_share` is of all rows, and `unseen_share` of a category's
-        filled rows. Each stands beside its `usual_` value.
+        filled rows. Each stands beside its `usual_` value. A time is compared by its hour, so a date, or a batch of
+        less than a day, has NaN as its index.
     score_psi : float
         The index of the probability. With more than two classes, it is the highest of any class's.
     score_drifted : bool
@@ -85,13 +89,15 @@ class Drift(Tabular):
     def summary(self) -> str:
         """The worst features, the score and the alert rate, in a few sentences."""
         sentences = []
-        if not math.isnan(self.score_psi):
-            named = (self.drifted or self.features.index.tolist()[:1])[:_NAMED_FEATURES]
-            worst = ", ".join(f"{quote(name)} (PSI {self.features['psi'][name]:.2f})" for name in named)
+        indices = self.features["psi"].dropna()
+        if len(indices):
+            named = self.drifted[:_NAMED_FEATURES] or indices.index[:1]
+            worst = ", ".join(f"{quote(name)} (PSI {indices[name]:.2f})" for name in named)
             if self.drifted:
                 sentences.append(f"Drift in {pluralize(len(self.drifted), 'feature')}, most in {worst}.")
             else:
                 sentences.append(f"No feature has drifted; the nearest is {worst}.")
+        if not math.isnan(self.score_psi):
             sentences.append(f"The score has{'' if self.score_drifted else ' not'} drifted (PSI {self.score_psi:.2f}).")
         expected = "" if self.expected_alert_rate is None else f", against {self.expected_alert_rate:.2%} expected"
         return " ".join([*sentences, f"The alert rate is {self.alert_rate:.2%}{expected}."])
@@ -126,9 +132,10 @@ class Drift(Tabular):
 def measure_drift(model: FittedModel, features: Sequence[FeatureCounts], scores: ScoreCounts) -> Drift:
     reference = model.reference
     expected_histograms = reference.histograms if reference else [()] * len(features)
+    inputs = with_usual_shares(model.encoder.inputs, reference)
     figures = {
         learnt.name: _feature_figures(learnt, counted, expected)
-        for learnt, counted, expected in zip(model.encoder.inputs, features, expected_histograms, strict=True)
+        for learnt, counted, expected in zip(inputs, features, expected_histograms, strict=True)
     }
     score_psi, score_drifted = math.nan, False
     if reference:
@@ -168,6 +175,8 @@ def _compare_scores(expected_cells: Ints, actual_cells: Ints) -> tuple[float, bo
 
 def _feature_figures(learnt: ModelFeature, counted: FeatureCounts, expected: Sequence[int]) -> dict[str, Any]:
     psi, has_drifted = compare_histograms(expected, [*counted.histogram, counted.missing])
+    if learnt.kind == "time" and ("hour" not in learnt.levels or 0 < counted.latest - counted.earliest < _WHOLE_DAY):
+        psi, has_drifted = math.nan, False
     is_category = learnt.kind == "category"
     knows_usual_shares = learnt.missing_share < 1 or bool(expected)  # Format 1 saved none.
     return {

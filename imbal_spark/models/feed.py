@@ -6,14 +6,16 @@ usual ones, which the model keeps. It reads the same counts as `drift`.
 """
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from scipy.stats import binom
 
-from imbal_spark._features.encoder import FeatureEncoder, ModelFeature
+from imbal_spark._features.encoder import ModelFeature
 from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.errors import DataError
-from imbal_spark.models.histograms import FeatureCounts
+from imbal_spark.models.fitted import FittedModel
+from imbal_spark.models.histograms import FeatureCounts, with_usual_shares
+from imbal_spark.models.monitoring import BatchCounts
 
 log = logging.getLogger(__name__)
 
@@ -30,21 +32,30 @@ _MAX_NAMED_FAULTS = 10
 """An error names this many faults, so that it stays readable when a whole table is empty."""
 
 
-def report_infinities(encoder: FeatureEncoder, counts: Sequence[FeatureCounts]) -> dict[str, int]:
-    """Log and return the number of rows with an infinite value, for each feature that has any."""
+def report_gaps(model: FittedModel, counts: BatchCounts) -> dict[str, int]:
+    """Warn of missing costs and of infinite values. Return the rows with the latter, for each feature that has any."""
+    for name, counted in zip(model.decision.cost_cols, counts.costs, strict=True):
+        if counted.missing:
+            log.warning(
+                "The cost %s is missing in %s, so the threshold decides", quote(name), pluralize(counted.missing)
+            )
     infinite_rows = {}
-    for feature, counted in zip(encoder.inputs, counts, strict=True):
-        rows = counted.infinite
-        if rows:
-            log.warning("%s is infinite in %s, where it counts as missing", quote(feature.name), pluralize(rows))
-            infinite_rows[feature.name] = rows
+    for name, counted in zip(model.feature_cols, counts.features, strict=True):
+        if counted.infinite:
+            log.warning("%s is infinite in %s, where it counts as missing", quote(name), pluralize(counted.infinite))
+            infinite_rows[name] = counted.infinite
     return infinite_rows
 
 
-def refuse_broken_feed(encoder: FeatureEncoder, counts: Sequence[FeatureCounts]) -> None:
+def refuse_broken_feed(model: FittedModel, counts: BatchCounts) -> None:
     faults: list[str] = []
-    for feature, counted in zip(encoder.inputs, counts, strict=True):
+    for feature, counted in zip(with_usual_shares(model.encoder.inputs, model.reference), counts.features, strict=True):
         faults += _describe_faults(feature, counted)
+    features = {name.lower() for name in model.feature_cols}
+    for name, counted in zip(model.decision.cost_cols, counts.costs, strict=True):
+        if name.lower() not in features and is_far_above_usual(counted.missing, counted.rows, usual_share=0):
+            share = counted.missing / counted.rows
+            faults.append(f"the cost {quote(name)} is empty or unreadable in {share:.0%} of the rows")
     if not faults:
         return
     named = faults[:_MAX_NAMED_FAULTS]

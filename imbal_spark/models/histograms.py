@@ -6,8 +6,9 @@ The counts of two batches add up, so tasks count their own rows. A model keeps t
 Array code: no Spark.
 """
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logit
@@ -52,6 +53,9 @@ class FeatureCounts:
     unseen: int = 0
     """The rows with a level that the model does not know."""
     unseen_example: str | None = None
+    earliest: float = math.inf
+    latest: float = -math.inf
+    """For a time, these two are its range in seconds."""
 
     @property
     def filled(self) -> int:
@@ -69,6 +73,8 @@ class FeatureCounts:
             infinite=self.infinite + other.infinite,
             unseen=self.unseen + other.unseen,
             unseen_example=min(examples, default=None),
+            earliest=min(self.earliest, other.earliest),
+            latest=max(self.latest, other.latest),
         )
 
 
@@ -103,6 +109,8 @@ class Reference:
     bins: Sequence[Bins]
     histograms: Sequence[Sequence[int]]
     """For each feature, the rows in each of its bins, and lastly those without a value."""
+    unseen_shares: Sequence[float]
+    """For each feature, the share of its filled rows with a level that the model does not know."""
     score_cells: Ints
     alert_rate: float | None
     """None once the model decides in another way than when this was measured."""
@@ -120,6 +128,20 @@ class Reference:
         return (
             float(self.score_cells[0, score_cell(max(0.0, threshold)) :].sum() / self.rows) if threshold <= 1 else 0.0
         )
+
+
+def with_usual_shares(inputs: Sequence[ModelFeature], reference: Reference | None) -> Sequence[ModelFeature]:
+    """The features with their usual shares, which are the higher of those of training and of the reference."""
+    if reference is None:
+        return inputs
+    return [
+        replace(
+            feature,
+            missing_share=max(feature.missing_share, histogram[-1] / sum(histogram)),
+            unseen_share=max(feature.unseen_share, unseen_share),
+        )
+        for feature, histogram, unseen_share in zip(inputs, reference.histograms, reference.unseen_shares, strict=True)
+    ]
 
 
 def score_cell(probabilities: Floats | float) -> Ints:
@@ -148,12 +170,16 @@ def choose_bins(column: FeatureColumn, learnt: ModelFeature) -> Bins:
 def count_features(
     encoder: FeatureEncoder, columns: Sequence[FeatureColumn], bins: Sequence[Bins]
 ) -> list[FeatureCounts]:
-    return [
-        _count_levels(column, bins[position], encoder.knows_levels(position, column))
-        if isinstance(column, Categories)
-        else _count_numbers(_one_number_a_row(column, encoder.inputs[position]), bins[position])
-        for position, column in enumerate(columns)
-    ]
+    counts = []
+    for position, (column, learnt) in enumerate(zip(columns, encoder.inputs, strict=True)):
+        if isinstance(column, Categories):
+            counts.append(_count_levels(column, bins[position], encoder.knows_levels(position, column)))
+            continue
+        counted = count_numbers(_one_number_a_row(column, learnt), bins[position])
+        if learnt.kind == "time" and counted.filled:
+            counted = replace(counted, earliest=np.nanmin(column.values), latest=np.nanmax(column.values))
+        counts.append(counted)
+    return counts
 
 
 def _count_levels(column: Categories, bins: Bins, is_known: Bools) -> FeatureCounts:
@@ -168,7 +194,7 @@ def _count_levels(column: Categories, bins: Bins, is_known: Bools) -> FeatureCou
     )
 
 
-def _count_numbers(numbers: Floats, bins: Bins) -> FeatureCounts:
+def count_numbers(numbers: Floats, bins: Bins) -> FeatureCounts:
     is_finite = np.isfinite(numbers)
     histogram = np.bincount(np.searchsorted(bins, numbers[is_finite]), minlength=len(bins) + 1)
     return FeatureCounts(histogram.tolist(), missing=int((~is_finite).sum()), infinite=int(np.isinf(numbers).sum()))

@@ -158,7 +158,7 @@ def _as_text(value: Any) -> str | None:
     """As Spark would cast it, for the usual types."""
     if pd.isna(value) is True:
         return None
-    text = str(value)
+    text = str(value.tolist() if isinstance(value, np.ndarray) else value)
     return text.lower() if isinstance(value, bool | np.bool_) else text[:MAX_VALUE_CHARACTERS]
 
 

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from imbal_spark._features.spelling import as_float32_would_spell
+
 _FORMAT_1_SMOOTHING = 0.01
 """Format 1 stores no smoothing, because all its members were scored with this one."""
 
@@ -21,12 +23,18 @@ def upgrade_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_3(manifest: dict[str, Any]) -> dict[str, Any]:
-    """It has no reference, and nothing of the rows that its members were trained on."""
+    """It has no reference, and nothing of its members' training rows. It may spell a float32 code as a double."""
+    features = [
+        feature | {"levels": [level and as_float32_would_spell(level) for level in feature["levels"]]}
+        if feature["level_type"] == "number"
+        else feature
+        for feature in manifest["features"]
+    ]
     ensembles = [
         ensemble | {"members": [member | {"covers": 0, "center": 0} for member in ensemble["members"]]}
         for ensemble in manifest["ensembles"]
     ]
-    return manifest | {"ensembles": ensembles, "reference": None}
+    return manifest | {"features": features, "ensembles": ensembles, "reference": None}
 
 
 def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:

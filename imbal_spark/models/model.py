@@ -129,7 +129,8 @@ class Model(FittedModel):
         -----
         Runs one Spark action, which scores the rows.
         """
-        return measure_drift(self, *monitoring.count_batch(self, df, with_scores=True))
+        counts = monitoring.count_batch(self, df, with_scores=True)
+        return measure_drift(self, counts.features, counts.scores)
 
     @public_api()
     @translate_errors()
@@ -170,15 +171,15 @@ class Model(FittedModel):
         ------
         DataError
             If a feature that was filled in training is now mostly empty, or mostly has categories that the model does
-            not know. A batch of fewer than 30 rows is never refused.
+            not know, or if a cost is mostly empty. A batch of fewer than 30 rows is never refused.
 
         Notes
         -----
         Runs one Spark action. It makes the same counts as `drift`, without scoring the rows.
         """
-        counts = monitoring.count_batch(self, df, with_scores=False).features
-        feed.refuse_broken_feed(self.encoder, counts)
-        return feed.report_infinities(self.encoder, counts)
+        counts = monitoring.count_batch(self, df, with_scores=False)
+        feed.refuse_broken_feed(self, counts)
+        return feed.report_gaps(self, counts)
 
     @public_api()
     def save(self, path: str, *, allow_pickle: bool = False) -> None:

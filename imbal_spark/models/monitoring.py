@@ -1,5 +1,6 @@
 """Counting the rows of a DataFrame in a model's `histograms`: for its reference, for drift and for the feed check."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -22,7 +23,15 @@ from imbal_spark._utils import limits
 from imbal_spark._utils.arrays import ceil_div
 from imbal_spark.errors import DataError
 from imbal_spark.models.fitted import AddedColumns, FittedModel
-from imbal_spark.models.histograms import Bins, FeatureCounts, Reference, ScoreCounts, choose_bins, count_features
+from imbal_spark.models.histograms import (
+    Bins,
+    FeatureCounts,
+    Reference,
+    ScoreCounts,
+    choose_bins,
+    count_features,
+    count_numbers,
+)
 from imbal_spark.models.spark_scoring import BoundScorer
 
 M = TypeVar("M", bound=FittedModel)
@@ -38,23 +47,26 @@ _MIN_EXPLAINED_ROWS = 50
 
 class BatchCounts(NamedTuple):
     features: Sequence[FeatureCounts]
+    costs: Sequence[FeatureCounts]
+    """For each column that the model's costs are read from."""
     scores: ScoreCounts
     """It is empty if the rows were not scored."""
 
     @classmethod
     def empty(cls, model: FittedModel, bins: Sequence[Bins]) -> "BatchCounts":
         features = [FeatureCounts([0] * (len(each) + 1), missing=0) for each in bins]
-        return cls(features, ScoreCounts.empty(len(model.classes)))
+        costs = [FeatureCounts([0], missing=0)] * len(model.decision.cost_cols)
+        return cls(features, costs, ScoreCounts.empty(len(model.classes)))
 
     def plus(self, other: "BatchCounts") -> "BatchCounts":
-        features = [mine + theirs for mine, theirs in zip(self.features, other.features, strict=True)]
-        return BatchCounts(features, self.scores + other.scores)
+        features = list(map(operator.add, self.features, other.features))
+        return BatchCounts(features, list(map(operator.add, self.costs, other.costs)), self.scores + other.scores)
 
 
 def count_batch(model: FittedModel, df: DataFrame, *, with_scores: bool) -> BatchCounts:
     """Count the rows in the bins of the model's reference, if it has one. One Spark action."""
     table = Table.of(df)
-    bound = BoundScorer.of(model, table, parse_text=True, with_costs=with_scores)
+    bound = BoundScorer.of(model, table, parse_text=True)
     bins = model.reference.bins if model.reference else [()] * len(model.encoder.inputs)
     return _count_on_spark(model, bound, table, bins, with_scores=with_scores)
 
@@ -99,18 +111,9 @@ def with_held_out_reference(model: M, df: DataFrame) -> M:
     else:
         counts = _count_on_spark(model, bound, table, bins, with_scores=True)
 
-    # What is missing or unseen among these rows is usual too, and so no sign of a broken feed.
-    inputs = [
-        replace(
-            feature,
-            missing_share=max(feature.missing_share, counted.missing / counted.rows),
-            unseen_share=max(feature.unseen_share, counted.unseen / max(1, counted.filled)),
-        )
-        for feature, counted in zip(model.encoder.inputs, counts.features, strict=True)
-    ]
     importances = _measure_importances(bound, columns)
     reference = replace(_as_reference(model, bins, counts), is_held_out=True, importances=importances)
-    return replace(model, encoder=replace(model.encoder, inputs=inputs), reference=reference)
+    return replace(model, reference=reference)
 
 
 def _collect_sample(table: Table, bound: BoundScorer, n_rows: int) -> pd.DataFrame:
@@ -132,6 +135,7 @@ def _as_reference(model: FittedModel, bins: Sequence[Bins], counts: BatchCounts)
     return Reference(
         bins=bins,
         histograms=[[*feature.histogram, feature.missing] for feature in counts.features],
+        unseen_shares=[feature.unseen / max(1, feature.filled) for feature in counts.features],
         score_cells=counts.scores.cells,
         alert_rate=counts.scores.alert_rate(model.decision.usual_position),
         is_held_out=False,
@@ -153,10 +157,12 @@ def _count(bound: BoundScorer, bins: Sequence[Bins], batch: pd.DataFrame, *, wit
     scorer = bound.scorer
     columns = bound.encoder.decode(batch)
     n_labels = len(scorer.decision.labels)
-    scores = ScoreCounts.empty(n_labels)
-    if with_scores:
-        scores = ScoreCounts.of(*scorer.score(columns, bound.cost_values(batch)), n_labels)
-    return BatchCounts(count_features(scorer.encoder, columns, bins), scores)
+    cost_values = bound.cost_values(batch)
+    scores = (
+        ScoreCounts.of(*scorer.score(columns, cost_values), n_labels) if with_scores else ScoreCounts.empty(n_labels)
+    )
+    costs = [count_numbers(values, bins=()) for values in cost_values.values()]
+    return BatchCounts(count_features(scorer.encoder, columns, bins), costs, scores)
 
 
 def _count_on_spark(

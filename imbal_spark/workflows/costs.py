@@ -17,14 +17,17 @@ from imbal_spark.metrics.evaluate import evaluate
 from imbal_spark.metrics.operating_point import OperatingPoint
 from imbal_spark.models.costs import Costs
 
+_MIN_NEGATIVE_TO_POSITIVE_SHARE = 0.5
+"""A loss gives about 0, and a payment's own amount about 1. The real amounts of card fraud give more than 1."""
+
 
 @dataclass(frozen=True)
 class CostedRows:
     """Scored rows, with what each costs with an alert and without."""
 
     df: DataFrame
-    """`probability`, `weight`, `expected_saving` and `amount`; and `positive`, `if_alert` and `if_silent`, which are
-    null without a label."""
+    """`probability`, `weight`, `amount`, `expected_saving` and `saving_if_certain`; and `positive`, `if_alert` and
+    `if_silent`, which are null without a label."""
     costs: Costs
 
     @classmethod
@@ -52,6 +55,7 @@ class CostedRows:
             probability.alias("probability"),
             F.when(is_weight(weight), weight).otherwise(1.0).alias("weight"),  # An unlabelled row needs no weight.
             costs.expected_saving(probability, column).alias("expected_saving"),
+            costs.expected_saving(F.lit(1.0), column).alias("saving_if_certain"),
             (column(costs.amount_col) if costs.amount_col else F.lit(0.0)).alias("amount"),
             is_positive.alias("positive"),
             (F.when(is_positive, outcomes.tp).when(~is_positive, outcomes.fp) + outcomes.review).alias("if_alert"),
@@ -107,6 +111,16 @@ class CostedRows:
             )
 
         return Alternatives(replace(point(None), threshold=math.inf), point("by_threshold"), point("by_rule"))
+
+    def costs_tell_label(self) -> bool:
+        """Whether an alert could pay on far fewer negative rows than positive ones. One Spark action.
+
+        That is the mark of a column such as the loss, which is 0 or empty until a row is known to be fraud.
+        """
+        saving = F.col("saving_if_certain")
+        could_pay = F.avg((is_finite(saving) & (saving > 0)).cast("int"))
+        share = {row[0]: row[1] for row in self.df.groupBy("positive").agg(could_pay).collect()}
+        return share[False] < _MIN_NEGATIVE_TO_POSITIVE_SHARE * share[True]
 
     def _check_costs(self) -> None:
         has_costs = is_finite(F.col("if_alert")) & is_finite(F.col("if_silent"))

@@ -60,6 +60,8 @@ class HeldOutScorer:
     breakdown: BreakdownColumns
     costs: Costs | None = None
     """Costs that differ from row to row. Their rule is tried beside the threshold."""
+    trusts_costs: bool = False
+    """Whether the columns of `costs` are known in time: they are features, which the leak search sees, or trusted."""
 
     def check_suits(self, classes: Sequence[Label], classifiers: Collection[Classifier]) -> None:
         """Refuse a setting that would have no effect with this number of classes."""
@@ -115,7 +117,8 @@ class HeldOutScorer:
             threshold = validation.best_threshold(**asdict(self.rule)).threshold
         else:
             threshold = validation_rows.cheapest_threshold()
-        costs = CostComparison(str(self.costs), validation_rows.measure(threshold), test_rows.measure(threshold))
+        leaks = not self.trusts_costs and validation_rows.costs_tell_label()
+        costs = CostComparison(str(self.costs), validation_rows.measure(threshold), test_rows.measure(threshold), leaks)
         return HeldOutResult(validation, test, costs.kept(costs.validation), costs.kept(costs.test), costs)
 
     def evaluate(self, scored: DataFrame, part_name: str) -> Any:

@@ -85,7 +85,7 @@ def train(
         Rows to report on, instead of a share of `df`.
     progress : bool, default=True
         Print each step to standard error, where a notebook shows it.
-    **method_settings
+    **method_settings : dict
         Further parameters of the method's classifier or sampler, such as `n_estimators` or `sampling_strategy`.
 
     Returns

@@ -6,6 +6,7 @@ and its figures are measured on the test rows. Before the fit, a column that giv
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pyspark.sql import DataFrame
 
@@ -49,6 +50,9 @@ def run_training(df: DataFrame, setup: TrainingSetup, test_df: DataFrame | None 
     split = setup.splitting.split(rows, test_df, seed=classifier.random_state, detect_copies=classifier.detect_copies)
     model = _fit_unless_leaking(classifier, split, trusted_cols=[field.name for field in trusted_fields])
 
+    known_in_time = {name.lower() for name in (*model.feature_cols, *setup.settings.trusted_cols)}
+    if setup.costs and all(name.lower() in known_in_time for name in setup.costs.columns):
+        scorer = replace(scorer, trusts_costs=True)
     validation = scorer.score(model, split.parts["validation"])
     test = scorer.score(model, split.parts["test"])
     if len(model.classes) > 2:

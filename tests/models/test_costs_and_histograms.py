@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import imbal_spark as im
 from imbal_spark._features.columns import Numbers
 from imbal_spark._features.encoder import FeatureEncoder, ModelFeature
+from imbal_spark.metrics.cost_comparison import Alternatives, CostComparison
 from imbal_spark.models.costs import Costs
 from imbal_spark.models.decisions import ThresholdDecision
 from imbal_spark.models.drift import compare_histograms
@@ -75,3 +76,11 @@ def test_a_batch_of_any_size_from_the_same_source_has_not_drifted(seed, n_rows, 
 def test_a_change_of_a_constant_a_flag_a_gap_or_a_unit_is_drift(reference, batch):
     reference, batch = np.array(reference, float), np.array(batch, float)
     assert compare_histograms(histogram(reference, reference), histogram(batch, reference))[1]
+
+
+@pytest.mark.parametrize("cost_of_no_alerts", [-10, 0, 10])
+def test_the_cheaper_decision_is_kept_whatever_doing_nothing_costs(cost_of_no_alerts):
+    points = [im.OperatingPoint(0, 0, 0, 0, threshold=1, cost=cost) for cost in (cost_of_no_alerts, -20, -30)]
+    comparison = CostComparison("", Alternatives(*points), Alternatives(*points), leaks=False)
+    assert comparison.keeps_rule
+    assert comparison.to_dict()["test"]["rule"]["savings"] == (4 if cost_of_no_alerts > 0 else None)

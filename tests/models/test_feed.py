@@ -83,7 +83,39 @@ def test_what_was_usual_in_training_or_among_held_out_rows_is_no_alarm(model, df
     expectant.save(tmp_path / "model")
     loaded = im.load_model(spark, tmp_path / "model")
     assert (loaded.encoder.inputs, loaded.check_feed(later)) == (expectant.encoder.inputs, {})
+    with pytest.raises(im.DataError, match="does not know"):
+        loaded.with_reference(df).check_feed(later)
     assert scores(loaded, changed(df, x="x * 1e6")) == scores(model, changed(df, x="x * 1e6"))
+
+
+def test_an_empty_cost_is_a_broken_feed_though_it_is_no_feature(model, df, caplog):
+    by_costs = model.with_costs(amount_col="worth", cost_alert=5)
+    with pytest.raises(im.DataError, match='the cost "worth" is empty or unreadable in 100%'):
+        by_costs.check_feed(changed(df, worth="double(NULL)"))
+    assert by_costs.check_feed(changed(df, worth="IF(label, NULL, 9)")) == {}
+    assert '"worth" is missing in 120 rows' in caplog.text
+
+
+def test_float32_and_long_codes_are_the_same_levels_in_spark_and_in_pandas(spark, df, tmp_path):
+    rows = changed(df, tenth="float(code / 10)", long="IF(abroad, NULL, 9007199254740993 + 2 * code)")
+    codes = ["tenth", "long"]
+    im.ResampledClassifier(estimator=LogisticRegression(), feature_cols=codes, categorical_cols=codes).fit(rows).save(
+        tmp_path / "model"
+    )
+    model, local = im.load_model(spark, tmp_path / "model"), im.load_local_model(tmp_path / "model")
+    assert model.encoder.inputs[0].levels[0] in ("0.1", "0.2")
+    assert scores(model, changed(rows, tenth="double(tenth)")) == scores(model, rows)
+
+    tenths, longs = zip(*rows.select(codes).collect(), strict=True)
+    frame = pd.DataFrame({"tenth": np.float32(tenths), "long": pd.array(longs, "Int64")})
+    assert sorted(local.predict_proba(frame)[:, 1]) == scores(model, rows)
+    with pytest.raises(im.DataError, match="Give them as text"):
+        local.predict(frame.astype(float))
+
+
+@given(st.floats(width=32, min_value=-1e6, max_value=1e6))
+def test_a_float32_has_one_spelling_however_wide_it_comes(code):
+    assert spell_level(repr(code), "number") == spell_level(str(np.float32(code)), "number")
 
 
 @given(st.integers(0, 5000), st.floats(0, 0.49), st.integers(0, 99))

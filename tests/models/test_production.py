@@ -141,6 +141,8 @@ def test_a_local_model_gives_the_scores_and_reasons_of_spark(saved, expected):
         lambda rows: rows.astype({"zip_code": float, "abroad": int, "channel": "category", "paid_at": str}),
         lambda rows: rows.assign(paid_at=rows.paid_at.dt.tz_localize("UTC").dt.tz_convert("Asia/Kolkata")),
         lambda rows: rows.assign(paid_at=(rows.paid_at + pd.Timedelta("2h")).dt.strftime("%Y-%m-%dT%H:%M:%S+02:00")),
+        lambda rows: rows.assign(paid_at=(rows.paid_at - pd.Timedelta("3h")).astype(str) + " GMT-3"),
+        lambda rows: rows.assign(paid_at=(rows.paid_at + pd.Timedelta("1h")).astype(str) + " Europe/Berlin"),
         lambda rows: rows.assign(amount=rows.amount.fillna(np.inf), items=rows["items"].map(Decimal)),
     ],
 )
@@ -241,7 +243,7 @@ def test_drift_is_the_population_stability_index_over_the_references_deciles(mod
 
 
 def test_usual_tiny_and_empty_batches_have_no_drift_and_a_model_keeps_no_level(model, today, saved):
-    for batch in (today, today.where("id < 12"), today.where("id < 0")):
+    for batch in (today, today.where("id < 12"), today.where("id < 0"), today.where("paid_at < '2024-03-01 06:00'")):
         assert model.drift(batch).drifted == []
     assert '"m17"' not in next(saved.glob("manifest/part*")).read_text("utf-8")
 

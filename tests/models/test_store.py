@@ -107,3 +107,14 @@ def test_a_saved_model_of_three_classes_a_large_category_and_a_time_scores_the_s
     scored = im.load_model(spark, SAVED / "v3-classes").transform(rows).toPandas()
     np.testing.assert_allclose(np.vstack(scored.probability), np.vstack(expected.probability), rtol=1e-9)
     assert scored.prediction.tolist() == expected.prediction.tolist()
+
+
+def test_a_saved_model_with_costs_and_a_reference_decides_explains_and_watches_the_same(spark):
+    expected = json.loads((SAVED / "v4-costs.json").read_text("utf-8"))
+    rows = spark.createDataFrame(expected["rows"], "x double, shop string, amount double")
+    model = im.load_model(spark, SAVED / "v4-costs")
+    scored = model.explain(model.transform(rows), top=1).collect()
+    np.testing.assert_allclose([row.probability for row in scored], expected["probability"], rtol=1e-9)
+    np.testing.assert_allclose([row.reasons[0].contribution for row in scored], expected["contribution"], atol=1e-9)
+    assert [row.prediction for row in scored] == expected["prediction"]
+    assert model.drift(rows).features.psi.to_dict() == pytest.approx(expected["psi"])

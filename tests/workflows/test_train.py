@@ -88,8 +88,18 @@ def test_costs_that_are_columns_get_their_cheapest_threshold_and_are_no_features
     least_cost = min(map(cost, rows.probability))
     assert cost(run.model.threshold) == pytest.approx(least_cost)
     assert run.to_dict()["costs"]["validation"]["threshold"]["cost"] == pytest.approx(least_cost)
+    assert not run.to_dict()["costs"]["leaks"]
     assert "cost rule" in str(run)
     assert "cost rule" in run.report.html()
+
+
+def test_a_loss_that_is_known_only_with_the_label_prices_the_threshold_but_gives_no_rule(payments):
+    settings = {"amount_col": "loss", "exclude_cols": "loss", "cost_alert": 5}
+    run = im.train(payments.selectExpr("*", "amount * label AS loss"), **LINEAR, **settings)
+    figures = run.to_dict()
+    assert (run.model.costs, figures["costs"]["leaks"]) == (None, True)
+    assert figures["test"]["cost"] == figures["costs"]["test"]["threshold"]["cost"]
+    assert "trusted_cols" in str(run)
 
 
 def test_a_daily_budget_holds_on_the_validation_days_and_the_test_days_are_broken_down(payments):

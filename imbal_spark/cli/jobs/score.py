@@ -69,16 +69,16 @@ def prepare(values: JobValues) -> PreparedJob:
         if output.format == "csv":
             scored = _with_arrays_as_text(scored, len(df.columns))
 
-        feature_counts = count_batch(model, df, with_scores=False).features
+        counts = count_batch(model, df, with_scores=False)
         if settings.check_feed:
-            feed.refuse_broken_feed(model.encoder, feature_counts)
-        infinite_counts = feed.report_infinities(model.encoder, feature_counts)
+            feed.refuse_broken_feed(model, counts)
+        infinite_counts = feed.report_gaps(model, counts)
 
         log.info("Scoring")
         with output.written(scored) as written:
             # Counting the written rows saves scoring them a second time.
             score_counts = count_scores(model, written, settings)
-        drift = measure_drift(model, feature_counts, score_counts)
+        drift = measure_drift(model, counts.features, score_counts)
         predictions = dict(zip(model.decision.labels, score_counts.predictions.tolist(), strict=True))
         sentence, figures = _describe_predictions(model, predictions)
         return JobResult(
