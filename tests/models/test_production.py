@@ -176,11 +176,11 @@ def test_a_local_model_imports_no_pyspark_and_needs_none(saved, tmp_path):
     assert done.stdout.strip() == "(3, 12)", done.stderr
 
 
-def test_a_local_model_reads_vectors_as_objects_and_from_parquet(spark, today, tmp_path):
+def test_a_local_model_reads_vectors_as_objects_and_from_parquet(spark, stored, today, tmp_path):
     from pyspark.ml.linalg import Vectors
     from sklearn.linear_model import LogisticRegression
 
-    rows = today.select("id", array_to_vector("pair").alias("v"), "label")
+    rows = stored(today.select("id", array_to_vector("pair").alias("v"), "label"))
     model = im.ResampledClassifier(estimator=LogisticRegression(), id_col="id").fit(rows)
     model.save(tmp_path / "model")
     vectors = [Vectors.dense(1, 2), Vectors.sparse(2, {1: 3}), None]
