@@ -19,7 +19,7 @@ from imbal_spark._utils.params import integer, optional
 from imbal_spark._utils.public_api import public_api
 from imbal_spark.errors import MissingSparkError, ParameterError, StorageError
 from imbal_spark.models import store
-from imbal_spark.models.fitted import FittedModel
+from imbal_spark.models.fitted import FittedModel, cost_cols_beside_features
 from imbal_spark.models.local import LocalModel, load_local_model
 from imbal_spark.models.local_files import LocalFiles
 
@@ -195,8 +195,7 @@ def _load_pyfunc(path: str) -> _PythonFunction:
 
 
 def _signature(model: FittedModel, *, with_reasons: bool) -> Any:
-    features = {name.lower() for name in model.feature_cols}
-    names = [*model.feature_cols, *(name for name in model.decision.cost_cols if name.lower() not in features)]
+    names = [*model.feature_cols, *cost_cols_beside_features(model)]
     outputs = [
         ColSpec(DataType.double if len(model.classes) == 2 else Array(DataType.double), "probability"),
         ColSpec(_TYPE_OF_LABEL[type(model.classes[0])], "prediction"),

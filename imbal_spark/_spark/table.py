@@ -87,6 +87,12 @@ class Table:
         """The same columns with other rows. `df` must have the safe names."""
         return replace(self, df=df)
 
+    def narrowed(self, fields: Iterable[Field]) -> "Table":
+        """The table with only these columns, each once and in the table's order."""
+        refs = {field.ref for field in fields}
+        kept = tuple(field for field in self.fields if field.ref in refs)
+        return Table(self.df.select(*(field.ref for field in kept)), kept)
+
     def find(self, name: str, parameter: str) -> Field:
         """The column of that name or, failing that, the one that differs only in case, as in Spark.
 

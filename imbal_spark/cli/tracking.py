@@ -50,14 +50,14 @@ class Tracker:
     experiment_id: str
     save_model: Callable[..., None]
 
-    def log_run(self, result: TrainingResult, output: str, *, allow_pickle: bool) -> str:
-        """Log a result that was written to `output`. Return the run's id."""
+    def log_run(self, result: TrainingResult, report: str, output: str, *, allow_pickle: bool) -> str:
+        """Log a result and its HTML report, which were written to `output`. Return the run's id."""
         with _translate_mlflow_errors(remedy=f"The model and its report are at {output}."):
             run_info = self.client.create_run(self.experiment_id, tags={"imbal_spark.output": output}).info
             status = "FAILED"
             try:
                 self._log_metrics_and_parameters(run_info, result.to_dict())
-                self._log_files(run_info.run_id, result, allow_pickle)
+                self._log_files(run_info.run_id, result, report, allow_pickle)
                 status = "FINISHED"
             finally:
                 self.client.set_terminated(run_info.run_id, status)
@@ -82,10 +82,10 @@ class Tracker:
         ]
         self.client.log_batch(run_info.run_id, metrics, parameters)
 
-    def _log_files(self, run_id: str, result: TrainingResult, allow_pickle: bool) -> None:
+    def _log_files(self, run_id: str, result: TrainingResult, report: str, allow_pickle: bool) -> None:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "metrics.json").write_text(to_json(result.to_dict()), encoding="utf-8")
-            result.report.save(Path(folder, "report.html"))
+            Path(folder, "report.html").write_text(report, encoding="utf-8")
             self.save_model(result.model, Path(folder, "model"), allow_pickle=allow_pickle)
             self.client.log_artifacts(run_id, folder)
 

@@ -10,11 +10,11 @@ def write_training_result(
     result: TrainingResult, output: FolderOutput, *, allow_pickle: bool = False, tracker: Tracker | None = None
 ) -> JobResult:
     """Write the model, metrics.json and report.html, and then log them to MLflow if there is a `tracker`."""
-    write_result(result, output, allow_pickle=allow_pickle)
+    report = write_result(result, output, allow_pickle=allow_pickle)
     data = result.to_dict()
     paragraphs = [str(result), f"Wrote model/, metrics.json and report.html to {output}"]
     if tracker:
-        run_id = tracker.log_run(result, str(output), allow_pickle=allow_pickle)
+        run_id = tracker.log_run(result, report, str(output), allow_pickle=allow_pickle)
         data["mlflow_run_id"] = run_id
         paragraphs.append(f"Logged the MLflow run {run_id}")
     return JobResult("\n\n".join(paragraphs), data)

@@ -35,10 +35,10 @@ in one query, on top of `running_sums`. `breakdown` gathers what a job or a repo
 makes JSON of their tables.
 
 Beside the aggregation: `predictions` measures hard predictions, `prior` and `recorded_priors` correct probabilities
-for resampling, and `comparison` judges the result of `compare`.
+for resampling, and `comparison` judges the result of `compare`. `cost_comparison` sets a cost rule beside a threshold.
 
 Beyond the public names, other packages may use `evaluate.ScoreColumns` and `EvaluateColumns`; the names of
 `breakdown` and `intervals`; `breakdown_columns.BreakdownColumns`; `threshold.ThresholdRule`, `METRICS` and
 `LIMITS`; `operating_point.side_by_side`; `scores.positive_class` and `POS_LABEL`; `pairs.positive_index`;
-`recorded_priors.Priors` and `read_priors`; `plots.PLOTS`; and the names of `comparison`.
+`recorded_priors.Priors` and `read_priors`; `plots.PLOTS`; and the names of `comparison` and `cost_comparison`.
 """

@@ -147,10 +147,8 @@ def _evaluate_all_classes(table: Table, probabilities: Field, columns: EvaluateC
     read_fields = [label, probabilities, weight, table.find_optional(columns.amount_col, "amount_col"), *predictions]
     read_fields += columns.find_fields(table).fields
     # Every class reads the rows several times, so the model's scores are kept.
-    narrow = replace(
-        table, fields=tuple(field for field in table.fields if field in read_fields or is_synthetic_flag(field))
-    )
-    narrow = narrow.with_rows(pin(table.df.select(*narrow.refs), always=runs_python(table.df)))
+    narrow = table.narrowed(field for field in table.fields if field in read_fields or is_synthetic_flag(field))
+    narrow = narrow.with_rows(pin(narrow.df, always=runs_python(table.df)))
 
     groups = ClassGroups.count(narrow, label)
     groups.require_classes()

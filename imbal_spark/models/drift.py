@@ -25,7 +25,7 @@ _SIGNIFICANCE = 0.001
 _EMPTY_BIN_ROWS = 0.5
 """What an empty bin counts as, which keeps the index finite."""
 
-_WHOLE_DAY = 20 * 3600
+_MIN_SPAN_FOR_HOURS = 20 * 3600
 """In seconds. A batch that spans less lacks some hours of the day, so its hours are not compared."""
 
 _SHOWN_FEATURES = 10
@@ -50,7 +50,7 @@ class Drift(Tabular):
         deciles or common levels, with a bin for missing values. `drifted` says that it is at least 0.25, and more than
         chance would give a batch of this size. `missing_share` is of all rows, and `unseen_share` of a category's
         filled rows. Each stands beside its `usual_` value. A time is compared by its hour, so a date, or a batch of
-        less than a day, has NaN as its index.
+        under 20 hours, has NaN as its index.
     score_psi : float
         The index of the probability. With more than two classes, it is the highest of any class's.
     score_drifted : bool
@@ -175,7 +175,9 @@ def _compare_scores(expected_cells: Ints, actual_cells: Ints) -> tuple[float, bo
 
 def _feature_figures(learnt: ModelFeature, counted: FeatureCounts, expected: Sequence[int]) -> dict[str, Any]:
     psi, has_drifted = compare_histograms(expected, [*counted.histogram, counted.missing])
-    if learnt.kind == "time" and ("hour" not in learnt.levels or 0 < counted.latest - counted.earliest < _WHOLE_DAY):
+    if learnt.kind == "time" and (
+        "hour" not in learnt.levels or 0 < counted.latest - counted.earliest < _MIN_SPAN_FOR_HOURS
+    ):
         psi, has_drifted = math.nan, False
     is_category = learnt.kind == "category"
     knows_usual_shares = learnt.missing_share < 1 or bool(expected)  # Format 1 saved none.

@@ -13,7 +13,7 @@ from scipy.stats import binom
 from imbal_spark._features.encoder import ModelFeature
 from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.errors import DataError
-from imbal_spark.models.fitted import FittedModel
+from imbal_spark.models.fitted import FittedModel, cost_cols_beside_features
 from imbal_spark.models.histograms import FeatureCounts, with_usual_shares
 from imbal_spark.models.monitoring import BatchCounts
 
@@ -51,9 +51,9 @@ def refuse_broken_feed(model: FittedModel, counts: BatchCounts) -> None:
     faults: list[str] = []
     for feature, counted in zip(with_usual_shares(model.encoder.inputs, model.reference), counts.features, strict=True):
         faults += _describe_faults(feature, counted)
-    features = {name.lower() for name in model.feature_cols}
+    unchecked = cost_cols_beside_features(model)
     for name, counted in zip(model.decision.cost_cols, counts.costs, strict=True):
-        if name.lower() not in features and is_far_above_usual(counted.missing, counted.rows, usual_share=0):
+        if name in unchecked and is_far_above_usual(counted.missing, counted.rows, usual_share=0):
             share = counted.missing / counted.rows
             faults.append(f"the cost {quote(name)} is empty or unreadable in {share:.0%} of the rows")
     if not faults:

@@ -165,3 +165,9 @@ class FittedModel:
         n_members = len(self.ensembles.ensembles[0].members)
         size = f"{pluralize(n_members, 'member')}, {pluralize(len(self.feature_cols), 'feature')}"
         return f"<{self.summary['method']} model {self.decision.describe(size)}>"
+
+
+def cost_cols_beside_features(model: FittedModel) -> list[str]:
+    """The columns that the model reads for their costs alone. As in Spark, letter case does not count."""
+    features = {name.lower() for name in model.feature_cols}
+    return [name for name in model.decision.cost_cols if name.lower() not in features]

@@ -159,7 +159,7 @@ def choose_bins(column: FeatureColumn, learnt: ModelFeature) -> Bins:
     values, rows = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
     if not len(values):
         return []
-    # An edge lies between two values, so that it is none of the rows' own.
+    # The edges around value i are i and i + 1. The inner ones lie midway between two values.
     edges = np.concatenate([np.nextafter(values[:1], -np.inf), values[:-1] / 2 + values[1:] / 2, values[-1:]])
     deciles = np.searchsorted(np.cumsum(rows), rows.sum() * np.arange(1, N_BINS) / N_BINS)
     # A value that fills a decile by itself, such as 0, gets a bin of its own.

@@ -120,9 +120,8 @@ def _collect_sample(table: Table, bound: BoundScorer, n_rows: int) -> pd.DataFra
     """Random rows that do not depend on the partitioning, in an order that does not either."""
     row_values = bound.scorer.encoder.row_values
     stride = ceil_div(n_rows, max(1, min(limits.REFERENCE_SAMPLE_ROWS, limits.REFERENCE_SAMPLE_VALUES // row_values)))
-    read_refs = {field.ref for field in (*(each.field for each in bound.encoder.features), *bound.cost_fields.values())}
-    narrow = replace(table, fields=tuple(field for field in table.fields if field.ref in read_refs))
-    selection = Selection.of_all(narrow.with_rows(table.df.select(*narrow.refs)), n_rows, salt=0)
+    narrow = table.narrowed([*(each.field for each in bound.encoder.features), *bound.cost_fields.values()])
+    selection = Selection.of_all(narrow, n_rows, salt=0)
     sampled = selection.with_keys_shuffling_repeats_only().where(F.col(KEY) % stride == 0)
     return to_pandas(project(sampled, *bound.columns(), KEY)).sort_values(KEY)
 

@@ -2,7 +2,7 @@
 
 - `document` is the frame that all pages share, with the styles of `style.css`.
 - `page` has `Report`, on one evaluation. Its sections are written by `decision`, `operating_points`, `breakdown`,
-  `areas` and `data`, and by `classes` for more than two classes.
+  `importances`, `areas` and `data`, and by `classes` for more than two classes.
 - `comparison` has `ComparisonReport`, on the result of `compare`.
 - `formatting` writes figures.
 

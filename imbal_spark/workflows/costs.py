@@ -18,7 +18,8 @@ from imbal_spark.metrics.operating_point import OperatingPoint
 from imbal_spark.models.costs import Costs
 
 _MIN_NEGATIVE_TO_POSITIVE_SHARE = 0.5
-"""A loss gives about 0, and a payment's own amount about 1. The real amounts of card fraud give more than 1."""
+"""The share of the negative rows on which an alert could pay, over that share of the positive rows, below which the
+costs count as a leak. It is near 0 for a column of losses, and near 1 for an amount that every payment has."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class CostedRows:
         score_col: str,
         weight_col: str | None,
     ) -> "CostedRows":
+        """Raises if a labelled row lacks a cost. One Spark action."""
         table = Table.of(scored)
         label = table.find(label_col, "label_col")
         probability = table.find(score_col, "score_col").col
@@ -61,7 +63,9 @@ class CostedRows:
             (F.when(is_positive, outcomes.tp).when(~is_positive, outcomes.fp) + outcomes.review).alias("if_alert"),
             F.when(is_positive, outcomes.fn).when(~is_positive, outcomes.tn).alias("if_silent"),
         )
-        return cls(rows.where("weight > 0"), costs)
+        costed = cls(rows.where("weight > 0"), costs)
+        costed._check_costs()
+        return costed
 
     def cheapest_threshold(self) -> float:
         """The threshold of the least total cost.
@@ -69,7 +73,6 @@ class CostedRows:
         Let a row count as positive if its alert saves money, with the size of its saving or loss as its weight. The
         least cost is then the fewest weighted mistakes, which the score aggregation finds exactly.
         """
-        self._check_costs()
         saving = (F.col("if_silent") - F.col("if_alert")) * F.col("weight")
         rows = self.df.where(saving != 0).select(
             (saving > 0).alias("label"), "probability", F.abs(saving).alias("weight")
@@ -81,8 +84,7 @@ class CostedRows:
         return result.best_threshold("cost", cost_fp=1, cost_fn=1).threshold
 
     def measure(self, threshold: float) -> Alternatives:
-        """Two Spark actions. As in the model, a row that lacks a cost is left to the threshold."""
-        self._check_costs()
+        """One Spark action. As in the model, a row that lacks a cost is left to the threshold."""
         by_threshold = F.col("probability") >= threshold
         saving = F.col("expected_saving")
         by_rule = F.when(is_finite(saving), saving >= 0).otherwise(by_threshold)

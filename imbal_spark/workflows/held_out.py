@@ -5,7 +5,7 @@ A threshold looks too good on the rows that it was picked on, which is why there
 
 import logging
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -87,10 +87,9 @@ class HeldOutScorer:
         table = Table.of(model.transform(rows, probability_col=_PROBABILITY, prediction_col=_PREDICTION))
         cost_cols = self.costs.columns if self.costs else []
         names = [self.label_col, _PROBABILITY, _PREDICTION, self.weight_col, self.amount_col, *cost_cols, *kept_cols]
-        refs = {table.find(name, "A setting").ref for name in names if name is not None}
-        refs |= {field.ref for field in self.breakdown.find_fields(table).fields}
-        narrow = replace(table, fields=tuple(field for field in table.fields if field.ref in refs))
-        return narrow.restore(pin(table.df.select(*narrow.refs), always=True))
+        fields = table.find_all((name for name in names if name is not None), "A setting")
+        narrow = table.narrowed([*fields, *self.breakdown.find_fields(table).fields])
+        return narrow.restore(pin(narrow.df, always=True))
 
     def measure(self, scored_validation: DataFrame, scored_test: DataFrame) -> HeldOutResult:
         """Evaluate both parts, pick the threshold on the first, and apply it to the second."""

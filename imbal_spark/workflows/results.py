@@ -114,7 +114,8 @@ class TrainingResult(ABC):
         return f"{self.setup.settings.method} with {members}, on the test rows\n{figures}"
 
 
-def write_result(result: TrainingResult, output: FolderOutput, *, allow_pickle: bool) -> None:
+def write_result(result: TrainingResult, output: FolderOutput, *, allow_pickle: bool) -> str:
+    """Write the model, metrics.json and report.html. Return the report, as drawing it again would run Spark."""
     report = result.report.html()
     with output.staging() as staged:
         result.model.save(f"{staged}/model", allow_pickle=allow_pickle)
@@ -122,6 +123,7 @@ def write_result(result: TrainingResult, output: FolderOutput, *, allow_pickle: 
         if not output.files.exists(f"{staged}/model/manifest"):
             raise StorageError(f"The Spark server and this machine do not share {output}. Use a path that both see.")
         output.write_results(staged, result.to_dict(), report)
+    return report
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -95,7 +95,7 @@ def train(
 
     Notes
     -----
-    Runs one fit, and about thirty small Spark actions around it.
+    Runs one fit, and around it the Spark actions of the split, the guards, two evaluations and the reference.
 
     Examples
     --------
