@@ -17,7 +17,7 @@ from imbal_spark._features.choice import Feature
 from imbal_spark._features.columns import FeatureColumn
 from imbal_spark._features.transfer import FeatureProfile, decode_feature
 from imbal_spark._neighbors.graph import NeighborGraph
-from imbal_spark._neighbors.metric import DistanceMetric
+from imbal_spark._neighbors.metric import DistanceMetric, MetricFitter
 from imbal_spark._neighbors.points import KeyedPoints
 from imbal_spark._selection.selection import GROUP, KEY
 from imbal_spark._spark.pinning.policy import input_changed_error
@@ -94,9 +94,9 @@ class FeatureReader:
         ]
         return FrameSummary(self.sort(sample), profiles, expected_rows)
 
-    def fit_class_metrics(self, sample: pd.DataFrame, standardize: bool) -> dict[int, DistanceMetric]:
+    def fit_class_metrics(self, sample: pd.DataFrame, fit_metric: MetricFitter) -> dict[int, DistanceMetric]:
         by_class = sample.groupby(self.classes_of(sample))
-        return {int(index): DistanceMetric.fit(self.decode(rows), standardize) for index, rows in by_class}
+        return {int(index): fit_metric(self.decode(rows)) for index, rows in by_class}
 
     def iter_points(self, frame: pd.DataFrame, metrics: Mapping[int, DistanceMetric]) -> Iterator[GroupPoints]:
         """The points of each group of a sorted frame, under the metric of its class."""

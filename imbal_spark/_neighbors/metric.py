@@ -3,7 +3,7 @@
 Array code: no Spark.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -140,6 +140,10 @@ class DistanceMetric:
         if median == 0:  # categories would then count for nothing
             median = np.median(stds[stds > 0])
         return float(median) ** 2
+
+
+MetricFitter = Callable[[Sequence[FeatureColumn]], DistanceMetric]
+"""Makes a metric from the feature columns of a sample of rows."""
 
 
 def _look_up(sorted_positions: Ints, values: Floats, positions: Ints, default: float) -> Floats:

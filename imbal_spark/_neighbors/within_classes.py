@@ -15,6 +15,7 @@ from imbal_spark._features.transfer import encode_in_spark, values_per_row
 from imbal_spark._neighbors.cell_join import CellJoin
 from imbal_spark._neighbors.feature_reader import MIN_SAMPLE_ROWS, N_NEW, FeatureReader, max_closure_values
 from imbal_spark._neighbors.graph import NeighborGraph, RowGenerator
+from imbal_spark._neighbors.metric import MetricFitter
 from imbal_spark._neighbors.neighborhoods import Neighborhoods, generate_frames
 from imbal_spark._neighbors.shared_search import SharedSearch
 from imbal_spark._selection.quotas import Quotas
@@ -49,7 +50,7 @@ def find_neighborhoods(
     features: Sequence[Feature],
     k: int,
     *,
-    standardize: bool,
+    fit_metric: MetricFitter,
     exact: bool,
 ) -> Neighborhoods:
     """Spread each group's `n_new` rows evenly over its rows as bases, and find the k nearest of every base row.
@@ -70,7 +71,7 @@ def find_neighborhoods(
     log.info("Reading the features of %s", pluralize(n_rows))
     spark = selection.table.df.sparkSession
     if k and exact and n_rows * width <= max_closure_values(spark):
-        return _search_collected_rows(selection, reader, n_new, k, standardize)
+        return _search_collected_rows(selection, reader, n_new, k, fit_metric)
 
     # Every row is a base equally often, and a random choice of the rows once more.
     n_for_all, n_extra = divmod(n_new, sizes)
@@ -78,7 +79,7 @@ def find_neighborhoods(
     rows = selection.add_group_values(rows, **{N_NEW: n_for_all})
     encoded = project(rows, GROUP, KEY, f"{N_NEW} + {PART} AS {N_NEW}", *encode_in_spark(features))
     summary = reader.merge_summaries(collect_pickles(pack_blocks(encoded, reader.summarize)), n_rows)
-    metrics = reader.fit_class_metrics(summary.sample, standardize)
+    metrics = reader.fit_class_metrics(summary.sample, fit_metric)
 
     if not k:
         generate_rows = partial(_generate_without_neighbors, encoded, reader, count_tasks(spark, int(n_new.sum())))
@@ -114,7 +115,7 @@ def _warn_of_long_search(sizes: Ints, n_new: Ints) -> None:
 
 
 def _search_collected_rows(
-    selection: Selection, reader: FeatureReader, n_new: Ints, k: int, standardize: bool
+    selection: Selection, reader: FeatureReader, n_new: Ints, k: int, fit_metric: MetricFitter
 ) -> Neighborhoods:
     """The small route: one Spark action collects the rows, and at most one more searches them."""
     spark = selection.table.df.sparkSession
@@ -129,7 +130,7 @@ def _search_collected_rows(
     frame = frame.assign(**{N_NEW: n_for_all[group] + (place < n_extra[group])})
     bases = np.flatnonzero(frame[N_NEW])
 
-    metrics = reader.fit_class_metrics(reader.sample(frame), standardize)
+    metrics = reader.fit_class_metrics(reader.sample(frame), fit_metric)
     groups = [group.points.points for group in reader.iter_points(frame, metrics)]
     log.info("Finding %d neighbours for each of %s", k, pluralize(len(bases)))
     neighbors = np.zeros((len(frame), k), np.int32)

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from pyspark.sql import DataFrame
 
 from imbal_spark._features.transfer import value_range
 from imbal_spark._labels.classes import find_class
+from imbal_spark._neighbors.metric import DistanceMetric
 from imbal_spark._neighbors.within_classes import find_neighborhoods
 from imbal_spark._selection.quotas import Quotas
 from imbal_spark._selection.selection import PART
@@ -102,8 +104,9 @@ class RandomOverSampler(FeatureSampler):
     def _make_noisy_copies(self, request: SamplingRequest, shrinkage: Mapping[int, float]) -> DataFrame:
         features = self._choose_features(request)
         growing = request.select_classes(request.changing_classes)
+        fit_metric = partial(DistanceMetric.fit, standardize=False)
         bases = find_neighborhoods(
-            growing.selection, growing.classes, growing.n_new, features, k=0, standardize=False, exact=True
+            growing.selection, growing.classes, growing.n_new, features, k=0, fit_metric=fit_metric, exact=True
         )
         n_labelled = sum(request.groups.counts.values())
         value_ranges = [value_range(feature) for feature in features]

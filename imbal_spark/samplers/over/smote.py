@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from imbal_spark._features.choice import Feature
+from imbal_spark._neighbors.metric import DistanceMetric
 from imbal_spark._neighbors.neighborhoods import Neighborhoods
 from imbal_spark._neighbors.within_classes import find_neighborhoods
 from imbal_spark._spark.table import Table
@@ -66,7 +68,7 @@ class SMOTE(SMOTEParams, InterpolatingSampler):
             growing.n_new,
             features,
             self.k_neighbors,
-            standardize=self.standardize,
+            fit_metric=partial(DistanceMetric.fit, standardize=self.standardize),
             exact=self.neighbors == "exact",
         )
         warn_of_dominant_feature(features, list(neighborhoods.metrics.values()))
