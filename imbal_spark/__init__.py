@@ -50,11 +50,16 @@ if TYPE_CHECKING:
     from imbal_spark.samplers.over.random_over import RandomOverSampler
     from imbal_spark.samplers.over.smote import SMOTE, SMOTENC
     from imbal_spark.samplers.request import SamplingPlan
+    from imbal_spark.samplers.under.all_knn import AllKNN
+    from imbal_spark.samplers.under.condensed import CondensedNearestNeighbour
     from imbal_spark.samplers.under.easy_ensemble import EasyEnsembleSampler
     from imbal_spark.samplers.under.edited import EditedNearestNeighbours
     from imbal_spark.samplers.under.hard_negative import HardNegativeSampler
     from imbal_spark.samplers.under.near_miss import NearMiss
+    from imbal_spark.samplers.under.neighborhood_cleaning import NeighbourhoodCleaningRule
+    from imbal_spark.samplers.under.one_sided import OneSidedSelection
     from imbal_spark.samplers.under.random_under import RandomUnderSampler
+    from imbal_spark.samplers.under.repeated_edited import RepeatedEditedNearestNeighbours
     from imbal_spark.samplers.under.tomek_links import TomekLinks
     from imbal_spark.split import add_fold_column, time_series_split, train_test_split
     from imbal_spark.workflows.compare import compare
@@ -108,6 +113,11 @@ _MODULES = {
     "ADASYN": "samplers.over.adasyn",
     "TomekLinks": "samplers.under.tomek_links",
     "EditedNearestNeighbours": "samplers.under.edited",
+    "RepeatedEditedNearestNeighbours": "samplers.under.repeated_edited",
+    "AllKNN": "samplers.under.all_knn",
+    "NeighbourhoodCleaningRule": "samplers.under.neighborhood_cleaning",
+    "CondensedNearestNeighbour": "samplers.under.condensed",
+    "OneSidedSelection": "samplers.under.one_sided",
     "NearMiss": "samplers.under.near_miss",
     "SMOTETomek": "samplers.compose.smote_tomek",
     "SMOTEENN": "samplers.compose.smote_enn",
@@ -122,6 +132,7 @@ __all__ = [
     "SMOTE",
     "SMOTEENN",
     "SMOTENC",
+    "AllKNN",
     "BalanceCascadeClassifier",
     "BalancedBaggingClassifier",
     "BalancedRandomForestClassifier",
@@ -131,6 +142,7 @@ __all__ = [
     "ClassificationReport",
     "Comparison",
     "ComparisonReport",
+    "CondensedNearestNeighbour",
     "DataError",
     "Drift",
     "EasyEnsembleClassifier",
@@ -144,11 +156,14 @@ __all__ = [
     "Model",
     "MulticlassEvaluation",
     "NearMiss",
+    "NeighbourhoodCleaningRule",
+    "OneSidedSelection",
     "OperatingPoint",
     "ParameterError",
     "RUSBoostClassifier",
     "RandomOverSampler",
     "RandomUnderSampler",
+    "RepeatedEditedNearestNeighbours",
     "Report",
     "ResampledClassifier",
     "SMOTETomek",

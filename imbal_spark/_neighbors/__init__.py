@@ -1,20 +1,22 @@
-"""The exact k nearest neighbours.
+"""The k nearest neighbours.
 
 There is one search, `search.find_neighbors(queries, reference, k)`. It takes `points.KeyedPoints`, and returns
 `neighbors.Neighbors`. Ties go to the lower key, so results for parts of a reference set can be merged in any order.
-
 `metric.DistanceMetric` turns feature columns into points, and `kernels/` proposes the candidates that the search ranks.
 
-On Spark the search is a join, and its routes differ only in which rows travel:
+A sampler gets a table's rows as `blocks.BlockedPoints`, from `across_classes.load_points`. The blocks are on the driver
+if they fit a closure, and otherwise on the executors. These steps work on either, and keep their results in the blocks:
 
-| what travels | used for | array code | Spark code |
-| --- | --- | --- | --- |
-| all rows, to every task | a class that fits a closure | `shared_search` | `within_classes` |
-| rows to their cell, and queries to nearby cells | a larger class | `cells` | `cell_join` |
-| batches of queries, past blocks that stay | neighbours of any class | `blocks` | `across_classes` |
+| step | does |
+| --- | --- |
+| `join.search_blocks` | finds some rows' neighbours. Many meet many in a `block_join`, by a `routing` from `planning` |
+| `nominations.nominate` | lets rows name other rows |
+| `lowest_scores.select_lowest` | picks each group's rows of lowest score |
+| `allocation.allocate` | shares new rows among base rows |
+| `editing`, `condensing` | Wilson's rule and Hart's, which several samplers share |
 
-Other packages start from `within_classes.find_neighborhoods` or `across_classes.load_points`. Both can give a
-`neighborhoods.Neighborhoods`, which hands the rows and their neighbours, as a `graph.NeighborGraph`, to whatever
-generates new rows. `feature_reader` decodes the pandas frames in which rows travel, and `lowest_scores` picks rows from
-blocks by a score.
+`loaded.LoadedPoints` leads from the blocks back to a DataFrame. `graph_join` makes of them a
+`neighborhoods.Neighborhoods`, which hands rows and their neighbours, as a `graph.NeighborGraph`, to whatever generates
+new rows. SMOTE starts from `within_classes.find_neighborhoods`, which loads only the growing classes, and searches a
+small class by `shared_search`.
 """

@@ -1,31 +1,35 @@
-"""The neighbour search across classes. All rows stay in blocks, and batches of bounded size travel past them.
+"""Rows in a pool of blocks, as the methods that use neighbours see them.
 
-Ties go by key, so nothing here depends on how the rows are divided among blocks. A function that is given to the pool
-may run on an executor.
+A method never holds the rows. It names subsets of them by filters, keeps what it finds out about a row in the `state`
+of the row's block, and gets only counts back. Ties go by key, so nothing depends on how the rows are divided among
+blocks. A filter, like any function that is given to the pool, may run on an executor.
 
 Array code: no Spark.
 """
 
-import logging
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from imbal_spark._neighbors.neighbors import Neighbors
-from imbal_spark._neighbors.points import KeyedPoints, Points
-from imbal_spark._neighbors.search import find_neighbors
-from imbal_spark._spark.pool import Pool
+from imbal_spark._neighbors.points import KeyedPoints, Points, as_positions
+from imbal_spark._spark.pool import Message, Pool
 from imbal_spark._utils import limits
-from imbal_spark._utils.arrays import Bools, Floats, Ints, ceil_div, run_starts
-from imbal_spark._utils.text import pluralize
-from imbal_spark.errors import DataError
+from imbal_spark._utils.arrays import Bools, Floats, Ints, ceil_div, keyed_uniform, split_by_value
 
-log = logging.getLogger(__name__)
+State = Mapping[str, np.ndarray]
+"""Arrays by name, each with an entry for each row."""
 
-_NEIGHBORS_AT_ONCE = 1 << 20
-"""Queries times k in one batch. Every block returns a result of this size, about 20 MB."""
+_IS_DROPPED = "is dropped"
+
+_SAMPLE_STREAM = 2
+"""The random numbers that draw samples. They must not be the keys themselves, by which ties are broken."""
+
+_VALUES_BESIDE_FEATURES = 4
+"""A row's key, class, group and stratum."""
 
 
 @dataclass(frozen=True)
@@ -34,15 +38,38 @@ class PointBlock(KeyedPoints):
 
     groups: Ints
     strata: Ints
-    state: Floats
-    """Numbers that a method keeps for each row from one pass to the next."""
+    state: State = field(default_factory=dict)
+    """What a method keeps for each row from one pass to the next."""
 
     @classmethod
     def concatenate(cls, blocks: Sequence["PointBlock"]) -> "PointBlock":
         """One block, sorted by key."""
-        names = ("keys", "classes", "groups", "strata", "state")
+        names = ("keys", "classes", "groups", "strata")
         arrays = {name: np.concatenate([getattr(block, name) for block in blocks]) for name in names}
-        return cls(Points.concatenate([block.points for block in blocks]), **arrays).sorted_by_key()
+        state = {name: np.concatenate([block.state[name] for block in blocks]) for name in blocks[0].state}
+        return cls(Points.concatenate([block.points for block in blocks]), **arrays, state=state).sorted_by_key()
+
+    def __getitem__(self, selected: Ints | Bools) -> "PointBlock":
+        rows = as_positions(selected)
+        state = {name: values[rows] for name, values in self.state.items()}
+        return PointBlock(
+            self.points[rows], self.keys[rows], self.classes[rows], self.groups[rows], self.strata[rows], state
+        )
+
+    def with_state(self, state: State) -> "PointBlock":
+        return replace(self, state={**self.state, **state})
+
+    def without_state(self) -> "PointBlock":
+        return replace(self, state={})
+
+    @property
+    def remains(self) -> Bools:
+        """Which rows have not been dropped."""
+        return ~self.state.get(_IS_DROPPED, np.zeros(len(self), bool))
+
+    def draw_uniform(self, draw: int = 0) -> Floats:
+        """A random number from 0 up to 1 for each row. Each `draw` gives other numbers."""
+        return keyed_uniform(self.keys, np.array([draw]), _SAMPLE_STREAM)
 
 
 RowFilter = Callable[[PointBlock], Bools]
@@ -50,47 +77,114 @@ RowFilter = Callable[[PointBlock], Bools]
 
 @dataclass(frozen=True)
 class RowSubset:
-    """Some of the rows: a filter for any block, and how many rows it lets through in all."""
+    """Some of the rows. It holds until rows are dropped, or the state that its filter reads is changed."""
 
     contains: RowFilter
-    size: int
+    sizes: Ints
+    """How many rows of each group the filter lets through."""
 
-    @classmethod
-    def with_keys(cls, keys: Ints) -> "RowSubset":
-        return cls(lambda block: np.isin(block.keys, keys), len(keys))
+    @property
+    def size(self) -> int:
+        return int(self.sizes.sum())
 
     def plus(self, other: "RowSubset") -> "RowSubset":
         """The rows of both subsets, which must be disjoint."""
-        return RowSubset(lambda block: self.contains(block) | other.contains(block), self.size + other.size)
+        filters = (self.contains, other.contains)
+        return RowSubset(lambda block: filters[0](block) | filters[1](block), self.sizes + other.sizes)
+
+    def minus(self, part: "RowSubset") -> "RowSubset":
+        """The rows that are not in this part of the subset."""
+        filters = (self.contains, part.contains)
+        return RowSubset(lambda block: filters[0](block) & ~filters[1](block), self.sizes - part.sizes)
+
+    def sample(self, group_shares: Floats | float, draw: int = 0) -> "RowSubset":
+        """Each row with this probability, or that of its group. Each `draw` is independent of the others.
+
+        The sizes are only the expected ones, rounded up. They serve to plan a search, but not to drop the rows.
+        """
+        contains = self.contains
+
+        def is_sampled(block: PointBlock) -> Bools:
+            shares = group_shares[block.groups] if isinstance(group_shares, np.ndarray) else group_shares
+            return contains(block) & (block.draw_uniform(draw) < shares)
+
+        return RowSubset(is_sampled, np.ceil(self.sizes * np.minimum(1, group_shares)).astype(np.int64))
+
+
+TaskRunner = Callable[[Callable[[int], Any], int], list[Any]]
+"""Takes a function and a number of tasks, and returns what the function gives for each task's number."""
 
 
 @dataclass(frozen=True)
-class RowIds:
-    """Rows that a method has picked, by their keys and their groups."""
+class Capacity:
+    """What decides how rows travel. It never changes a result."""
 
-    keys: Ints
-    groups: Ints
+    width: int
+    """About how many feature values a row has."""
+    closure_values: int
+    n_cores: int = 1
+    run_on_executors: TaskRunner | None = None
+    """Given if all rows are on the driver, so that a long search need not run there."""
 
-    @classmethod
-    def of(cls, block: PointBlock, picked: Bools) -> "RowIds":
-        return cls(block.keys[picked], block.groups[picked])
+    def fits_closure(self, n_rows: int, values_per_row: int = 0) -> bool:
+        """Whether so many rows may pass through the driver, with their features or else with `values_per_row`."""
+        return n_rows * (values_per_row or self.width + _VALUES_BESIDE_FEATURES) <= self.closure_values
 
-    @classmethod
-    def union(cls, parts: Sequence["RowIds"]) -> "RowIds":
-        """Each row once, sorted by key."""
-        nothing = np.empty(0, np.int64)
-        keys, first = np.unique(np.concatenate([nothing, *(part.keys for part in parts)]), return_index=True)
-        return cls(keys, np.concatenate([nothing, *(part.groups for part in parts)])[first])
+    @property
+    def block_rows(self) -> int:
+        return max(1, min(limits.SEARCH_BLOCK_ROWS, limits.SEARCH_BLOCK_VALUES // self.width))
 
 
 @dataclass(frozen=True)
+class Homes:
+    """The addresses at which rows become blocks again after an exchange. They are negative, to leave others free.
+
+    A row's home follows from its key. So a message can reach a row wherever it was, even if a task that was run again
+    has divided its rows among other blocks.
+    """
+
+    count: int
+
+    def divide(self, keys: Ints) -> Iterator[tuple[int, Ints]]:
+        """Each home, with the positions of its keys."""
+        return split_by_value(-1 - keys % self.count)
+
+    def send_rows(self, block: PointBlock) -> Iterator[Message]:
+        """A home gets its rows in turn 0."""
+        return (Message(home, 0, block[rows]) for home, rows in self.divide(block.keys))
+
+    @staticmethod
+    def read(messages: Iterable[Message]) -> tuple[PointBlock, Iterator[Any]]:
+        """A home's rows, and the contents of its later messages."""
+        parts: list[PointBlock] = []
+        remaining = iter(messages)
+        for message in remaining:
+            if message.turn:
+                return PointBlock.concatenate(parts), (each.content for each in chain([message], remaining))
+            parts.append(message.content)
+        return PointBlock.concatenate(parts), iter(())
+
+
+@dataclass
 class BlockedPoints:
-    """All labelled rows of a table, in a pool of blocks. A class is named by its position in `class_sizes`."""
+    """Rows in a pool of blocks. Classes, strata and groups are named by their numbers, from 0."""
 
     pool: Pool[PointBlock]
-    class_sizes: Ints
-    max_batch_rows: int
-    """How many rows may travel to the blocks at a time."""
+    group_classes: Ints
+    group_strata: Ints
+    sizes: Ints
+    """The rows of each group that have not been dropped."""
+    capacity: Capacity
+    is_exact: bool = True
+    """If not, a search among many rows looks in the nearest cells only."""
+
+    def __post_init__(self) -> None:
+        n_cores = self.capacity.n_cores
+        self.homes = Homes(n_cores * ceil_div(int(self.sizes.sum()), self.capacity.block_rows * n_cores))
+
+    @property
+    def class_sizes(self) -> Ints:
+        return np.bincount(self.group_classes, self.sizes).astype(np.int64)
 
     @property
     def largest_class(self) -> int:
@@ -99,106 +193,47 @@ class BlockedPoints:
     @property
     def smaller_classes(self) -> list[int]:
         """All classes but the largest."""
-        return [index for index in range(len(self.class_sizes)) if index != self.largest_class]
+        return np.delete(np.arange(len(self.class_sizes)), self.largest_class).tolist()
+
+    @property
+    def rows(self) -> RowSubset:
+        """All rows that have not been dropped. No subset has any others."""
+        return RowSubset(lambda block: block.remains, self.sizes)
 
     def of_classes(self, classes: Sequence[int]) -> RowSubset:
-        return RowSubset(lambda block: np.isin(block.classes, classes), int(self.class_sizes[list(classes)].sum()))
+        sizes = np.where(np.isin(self.group_classes, classes), self.sizes, 0)
+        return RowSubset(lambda block: np.isin(block.classes, classes) & block.remains, sizes)
 
-    def where(self, condition: RowFilter) -> RowSubset:
+    def where(self, condition: RowFilter, within: RowSubset | None = None) -> RowSubset:
         """The rows that meet the condition. One pass counts them."""
-        return RowSubset(condition, sum(self.pool.gather(lambda block: int(condition(block).sum()))))
+        is_within = (within or self.rows).contains
 
-    def find_groups_without(self, class_index: int) -> Ints:
-        """The groups whose stratum has no row of this class."""
-        combinations = self.pool.gather(lambda block: np.unique([block.groups, block.classes, block.strata], axis=1))
-        groups, classes, strata = np.hstack(combinations)
-        return np.unique(groups[~np.isin(strata, strata[classes == class_index])])
+        def contains(block: PointBlock) -> Bools:
+            return condition(block) & is_within(block)
 
-    def collect_batches(self, subset: RowSubset, batch_rows: int) -> Iterator[PointBlock]:
-        """The subset's rows, as disjoint random batches of about `batch_rows` or fewer. One pass for each."""
-        n_batches = ceil_div(subset.size, min(batch_rows, self.max_batch_rows))
-        for number in range(n_batches):
-            batch = PointBlock.concatenate(self.pool.gather(partial(_take_batch, subset, n_batches, number)))
-            if len(batch):
-                yield batch
-
-    def search(
-        self, queries: RowSubset, k: int, reference: RowSubset | None = None
-    ) -> Iterator[tuple[PointBlock, Neighbors]]:
-        """Batches of the queries, each with its k nearest other rows. Two passes for each batch."""
-        check_searched_rows(queries.size)
-        _log_search_size(queries.size, int(self.class_sizes.sum()))
-        for batch in self.collect_batches(queries, _NEIGHBORS_AT_ONCE // (k + 1)):
-            yield batch, self.find_neighbors(batch, k, reference)
-
-    def find_neighbors(
-        self, queries: PointBlock, k: int, reference: RowSubset | None = None, *, same_class: bool = False
-    ) -> Neighbors:
-        """Each query's k nearest other rows, by default among all rows. One pass."""
-
-        def search_block(block: PointBlock) -> Neighbors:
-            rows = block if reference is None else block[reference.contains(block)]
-            return search_by_stratum(queries, rows, k + 1, same_class=same_class)
-
-        return self.pool.reduce(search_block, Neighbors.merge).without_self(queries.keys)
-
-    def store_distances(self, queries: RowSubset, reference: RowSubset, k: int, *, farthest: bool = False) -> None:
-        """Set each query's `state` to its k least squared distances to the reference rows, and all else to infinity.
-
-        Here the reference rows travel, which suits many queries and few reference rows.
-        """
-        check_searched_rows(reference.size)
-        _log_search_size(queries.size, reference.size)
-        for number, batch in enumerate(self.collect_batches(reference, self.max_batch_rows)):
-            self.pool.update(partial(_with_distances, queries, batch, k, farthest, number == 0))
-
-
-def search_by_stratum(
-    queries: PointBlock, reference: PointBlock, k: int, *, same_class: bool = False, farthest: bool = False
-) -> Neighbors:
-    """`find_neighbors` within each stratum or, with `same_class`, within each group."""
-    query_scopes = queries.groups if same_class else queries.strata
-    reference_scopes = reference.groups if same_class else reference.strata
-    query_order = np.argsort(query_scopes, kind="stable")
-    reference_order = np.lexsort((reference.keys, reference_scopes))
-
-    scope_starts = run_starts(query_scopes[query_order])
-    scopes = query_scopes[query_order[scope_starts]]
-    lows = np.searchsorted(reference_scopes[reference_order], scopes, side="left")
-    highs = np.searchsorted(reference_scopes[reference_order], scopes, side="right")
-
-    found = Neighbors.empty(len(queries), k)
-    for rows, low, high in zip(np.split(query_order, scope_starts[1:]), lows, highs, strict=False):
-        if high > low:
-            in_scope = reference[reference_order[low:high]]
-            found.merge(find_neighbors(queries[rows], in_scope, k, farthest=farthest), rows)
-    return found
-
-
-def check_searched_rows(n_rows: int) -> None:
-    if n_rows > limits.MAX_SEARCHED_ROWS:
-        raise DataError(
-            f"This method would search or choose {n_rows:,} rows, above its limit of {limits.MAX_SEARCHED_ROWS:,}. "
-            'Under-sample first, or use SMOTE(neighbors="partition") or a random sampler.'
+        n_groups = len(self.sizes)
+        return RowSubset(
+            contains, self.add_up(lambda block: np.bincount(block.groups[contains(block)], None, n_groups))
         )
 
+    def flagged(self, name: str, within: RowSubset | None = None) -> RowSubset:
+        """The rows whose state of this name is not 0. One pass counts them."""
+        return self.where(lambda block: block.state[name] != 0, within)
 
-def _log_search_size(n_queries: int, n_reference: int) -> None:
-    pairs = float(n_queries) * n_reference
-    level = logging.WARNING if pairs > limits.LONG_SEARCH_PAIRS else logging.INFO
-    log.log(level, "Comparing %s with %s: up to %.2g pairs", pluralize(n_queries), f"{n_reference:,}", pairs)
+    def add_up(self, count: Callable[[PointBlock], np.ndarray]) -> np.ndarray:
+        """The sum over all blocks. One pass."""
+        return self.pool.reduce(count, operator.add)
 
+    def assign(self, compute: Callable[[PointBlock], State]) -> None:
+        """Set parts of the rows' state."""
+        self.pool.update(lambda block: block.with_state(compute(block)))
 
-def _take_batch(subset: RowSubset, n_batches: int, number: int, block: PointBlock) -> PointBlock:
-    """Keys are random, so their remainders make random batches."""
-    return block[subset.contains(block) & (block.keys % n_batches == number)]
+    def drop(self, subset: RowSubset) -> None:
+        contains = subset.contains
+        self.assign(lambda block: {_IS_DROPPED: contains(block) | ~block.remains})
+        self.sizes = self.sizes - subset.sizes
 
-
-def _with_distances(
-    queries: RowSubset, reference: PointBlock, k: int, farthest: bool, is_first_batch: bool, block: PointBlock
-) -> PointBlock:
-    state = np.full((len(block), k), np.inf) if is_first_batch else block.state.copy()
-    is_query = queries.contains(block)
-    distances = search_by_stratum(block[is_query], reference, k, farthest=farthest).distances
-    state[is_query] = np.sort(np.hstack([state[is_query], distances]), axis=1)[:, :k]
-    return replace(block, state=state)
+    def collect(self, subset: RowSubset) -> PointBlock:
+        """The subset's rows on the driver, without their state. One pass."""
+        contains = subset.contains
+        return PointBlock.concatenate(self.pool.gather(lambda block: block.without_state()[contains(block)]))

@@ -12,11 +12,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from imbal_spark._neighbors.coordinates import Coordinates
 from imbal_spark._neighbors.points import Points
 from imbal_spark._utils.arrays import Floats, Ints
 
-_MAX_EXTRA_COORDINATES = 64
-"""The commonest sparse positions, and the commonest categories, that cuts may use. Each becomes a dense column."""
+NO_CELL = -1
+"""Fills a list of cells where the tree has too few."""
+
+_VALUES_AT_ONCE = 1 << 17
+"""Products of rows and directions that are computed together: 1 MB, which stays in the processor's cache."""
 
 _DIRECTION_SAMPLE_ROWS = 4000
 """Rows that a node's direction is fitted to. A rough direction only makes the cut a little less useful."""
@@ -32,56 +36,30 @@ _PROJECTION_SLACK = 1e-12
 
 
 @dataclass(frozen=True)
-class _Split:
-    """Rows below `level` along `direction` go left. Rows at that level go by key, which parts identical rows too."""
-
-    direction: Floats
-    level: float
-    key: int
-    left: "_Split | int"
-    right: "_Split | int"
-    """Each side is another split, or the number of a cell."""
-
-
-@dataclass(frozen=True)
-class _Coordinates:
-    """The coordinates that cuts use: all dense ones, and the commonest sparse positions and categories."""
-
-    sparse_positions: Ints
-    categories: Ints
-    """Pairs of a column and a code."""
-
-    @classmethod
-    def fit(cls, sample: Points) -> "_Coordinates":
-        positions, position_counts = np.unique(sample.sparse.indices, return_counts=True)
-        columns = np.tile(np.arange(sample.codes.shape[1]), len(sample))
-        categories = np.column_stack([columns, sample.codes.ravel()])
-        if len(categories):
-            categories = _commonest(*np.unique(categories, axis=0, return_counts=True))
-        return cls(_commonest(positions, position_counts), categories)
-
-    def of(self, points: Points) -> Floats:
-        # Two rows of different categories differ in two one-hot columns, which together make the penalty.
-        one_hot = (points.codes[:, self.categories[:, 0]] == self.categories[:, 1]) * np.sqrt(points.penalty / 2)
-        return np.hstack([points.dense, points.sparse[:, self.sparse_positions].toarray(), one_hot])
-
-
-@dataclass(frozen=True)
 class CellTree:
-    """Divides the space into `n_cells` cells, numbered from 0."""
+    """Divides the space into `n_cells` cells, numbered from 0 so that near cells have near numbers.
 
-    root: _Split | int
+    Nodes are numbered too, with the cells first and the root last. Each array has an entry for each node. A row goes
+    to a node's first child if it lies below the node's level along its direction. Rows at that level go by key, which
+    parts identical rows too. A cell is both of its own children, and every row lies infinitely far below its level.
+    """
+
     n_cells: int
-    coordinates: _Coordinates
+    coordinates: Coordinates
+    directions: Floats
+    levels: Floats
+    keys: Ints
+    children: Ints
 
     @classmethod
     def fit(cls, sample: Points, keys: Ints, n_cells: int, min_rows: int) -> "CellTree":
         """Up to `n_cells` cells of equal size, each with at least `min_rows` rows of the sample."""
-        coordinates = _Coordinates.fit(sample)
+        coordinates = Coordinates.fit(sample)
         values = coordinates.of(sample)
         n_cells = max(1, min(n_cells, len(sample) // min_rows))
+        nodes = [(np.zeros(values.shape[1]), np.inf, 0, (cell, cell)) for cell in range(n_cells)]
 
-        def grow(rows: Ints, first_cell: int, n_leaves: int) -> _Split | int:
+        def grow(rows: Ints, first_cell: int, n_leaves: int) -> int:
             if n_leaves == 1:
                 return first_cell
             direction = _find_widest_direction(values[rows[:: len(rows) // _DIRECTION_SAMPLE_ROWS + 1]])
@@ -89,57 +67,67 @@ class CellTree:
             order = np.lexsort((keys[rows], levels))
             left_leaves = n_leaves // 2
             left_rows = len(rows) * left_leaves // n_leaves
-            first_right = order[left_rows]
-            return _Split(
-                direction=direction,
-                level=levels[first_right],
-                key=keys[rows[first_right]],
-                left=grow(rows[order[:left_rows]], first_cell, left_leaves),
-                right=grow(rows[order[left_rows:]], first_cell + left_leaves, n_leaves - left_leaves),
-            )
+            left = grow(rows[order[:left_rows]], first_cell, left_leaves)
+            right = grow(rows[order[left_rows:]], first_cell + left_leaves, n_leaves - left_leaves)
+            nodes.append((direction, levels[order[left_rows]], keys[rows[order[left_rows]]], (left, right)))
+            return len(nodes) - 1
 
-        return cls(grow(np.arange(len(sample)), 0, n_cells), n_cells, coordinates)
+        grow(np.arange(len(sample)), 0, n_cells)
+        return cls(n_cells, coordinates, *map(np.array, zip(*nodes, strict=True)))
 
     def assign_cells(self, points: Points, keys: Ints) -> Ints:
         """The cell that each row belongs to."""
-        values = self.coordinates.of(points)
-        cells = np.empty(len(keys), np.int64)
-        pending = [(self.root, np.arange(len(keys)))]
-        while pending:
-            node, rows = pending.pop()
-            if isinstance(node, int):
-                cells[rows] = node
-            elif len(rows):
-                levels = _project(values[rows], node.direction)
-                goes_left = (levels < node.level) | ((levels == node.level) & (keys[rows] < node.key))
-                pending.append((node.left, rows[goes_left]))
-                pending.append((node.right, rows[~goes_left]))
+        return self.find_nearest_cells(points, keys, 1)[:, 0]
+
+    def find_nearest_cells(self, points: Points, keys: Ints, n_nearest: int) -> Ints:
+        """For each row its own cell, and then those that are likeliest to hold its neighbours, or `NO_CELL`.
+
+        A cell's cost is the sum of the row's squared distances to the cuts that part them. The tree is walked a level
+        at a time, and only the `n_nearest` cheapest nodes are followed.
+        """
+        cells = np.full((len(keys), n_nearest), NO_CELL)
+        batch_rows = _VALUES_AT_ONCE // (n_nearest * self.directions.shape[1] + 1) + 1
+        all_values = self.coordinates.of(points)
+        for start in range(0, len(keys), batch_rows):
+            batch = slice(start, start + batch_rows)
+            values = all_values[batch, None, :]
+            nodes = np.full((len(values), 1), len(self.levels) - 1)
+            costs = np.zeros(nodes.shape)
+            while nodes.max() >= self.n_cells:
+                offsets = _project(values, self.directions.take(nodes, axis=0)) - self.levels[nodes]
+                sides = ((offsets > 0) | ((offsets == 0) & (keys[batch, None] >= self.keys[nodes]))).astype(np.int64)
+                if n_nearest == 1:
+                    nodes = self.children[nodes, sides]
+                    continue
+                nodes = np.hstack([self.children[nodes, sides], self.children[nodes, 1 - sides]])
+                costs = np.hstack([costs, costs + np.square(offsets)])
+                cheapest = np.argsort(costs, axis=1, kind="stable")[:, :n_nearest]
+                nodes = np.take_along_axis(nodes, cheapest, axis=1)
+                costs = np.take_along_axis(costs, cheapest, axis=1)
+            cells[batch, : nodes.shape[1]] = np.where(np.isfinite(costs), nodes, NO_CELL)
         return cells
 
     def find_cells_within(self, queries: Points, radii: Floats) -> Iterator[tuple[int, Ints]]:
         """Each cell that may have a row within the radius of some queries, with those queries."""
         values = self.coordinates.of(queries)
         reach = radii * (1 + _RELATIVE_SLACK) + _PROJECTION_SLACK * np.abs(values).sum(axis=1)
-        pending = [(self.root, np.arange(len(radii)))]
+        pending = [(len(self.levels) - 1, np.arange(len(radii)))]
         while pending:
             node, rows = pending.pop()
             if not len(rows):
                 continue
-            if isinstance(node, int):
+            if node < self.n_cells:
                 yield node, rows
             else:
-                offset = _project(values[rows], node.direction) - node.level
-                pending.append((node.left, rows[offset <= reach[rows]]))
-                pending.append((node.right, rows[-offset <= reach[rows]]))
-
-
-def _commonest(values: Ints, counts: Ints) -> Ints:
-    return values[np.argsort(-counts, kind="stable")[:_MAX_EXTRA_COORDINATES]]
+                offset = _project(values[rows], self.directions[node]) - self.levels[node]
+                left, right = self.children[node].tolist()
+                pending.append((left, rows[offset <= reach[rows]]))
+                pending.append((right, rows[-offset <= reach[rows]]))
 
 
 def _project(values: Floats, direction: Floats) -> Floats:
     # A BLAS product rounds a row differently at different places in a batch, which could move it to another cell.
-    return np.multiply(values, direction, order="C").sum(axis=1)
+    return np.multiply(values, direction, order="C").sum(axis=-1)
 
 
 def _find_widest_direction(values: Floats) -> Floats:

@@ -16,9 +16,10 @@ from pyspark.sql import SparkSession
 from imbal_spark._features.choice import Feature
 from imbal_spark._features.columns import FeatureColumn
 from imbal_spark._features.transfer import FeatureProfile, decode_feature
+from imbal_spark._neighbors.blocks import PointBlock
 from imbal_spark._neighbors.graph import NeighborGraph
 from imbal_spark._neighbors.metric import DistanceMetric, MetricFitter
-from imbal_spark._neighbors.points import KeyedPoints
+from imbal_spark._neighbors.points import KeyedPoints, Points
 from imbal_spark._selection.selection import GROUP, KEY
 from imbal_spark._spark.pinning.policy import input_changed_error
 from imbal_spark._spark.table import INTERNAL, is_connect
@@ -109,6 +110,11 @@ class FeatureReader:
             for part in _slice_runs(groups[class_rows]):
                 rows = slice(class_rows.start + part.start, class_rows.start + part.stop)
                 yield GroupPoints(int(groups[rows.start]), rows, KeyedPoints.of(class_points[part], keys[rows]))
+
+    def to_block(self, frame: pd.DataFrame, points: Points, group_strata: Ints) -> PointBlock:
+        """The frame's rows, as these points."""
+        groups = self.groups_of(frame)
+        return PointBlock(points, frame[KEY].to_numpy(), self.group_classes[groups], groups, group_strata[groups])
 
     def to_graph(self, frame: pd.DataFrame, neighbors: np.ndarray) -> NeighborGraph:
         """`frame` also has `N_NEW`, and `neighbors` are positions in it."""

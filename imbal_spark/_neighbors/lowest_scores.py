@@ -1,75 +1,132 @@
-"""Picking the rows of lowest score from blocks, without collecting every block's best rows.
+"""Finding the rows of lowest score in each group, without collecting them.
 
-The first pass collects only every s-th of each block's best rows, as markers. Each marker stands for s rows at or below
-it, so the markers give a bound that enough rows are sure to reach. The second pass collects the rows within that bound.
+Rows are ordered by score and then by key, and each group's last chosen row lies in a range of that order. A round
+samples the rows in the range, counts the rows between successive sampled ones, and keeps the gap that holds the last
+chosen row. Once the sample is the whole range, that row is known.
 
 Array code: no Spark.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from imbal_spark._neighbors.blocks import BlockedPoints, PointBlock, RowIds, check_searched_rows
-from imbal_spark._utils.arrays import Bools, Floats, Ints, ceil_div, expand_runs, run_offsets
+from imbal_spark._neighbors.blocks import BlockedPoints, PointBlock, RowSubset
+from imbal_spark._utils.arrays import Bools, Floats, Ints, run_offsets
 
-_MARKERS_PER_GROUP = 256
-"""Markers that a block sends at most. The second pass then collects under 1/256 too many rows from each block."""
+Score = Callable[[PointBlock], Floats]
+
+_SAMPLE_ROWS = 100_000
+"""A round narrows the ranges by about this factor, and its sample goes to every task in 2.4 MB."""
+
+_MIN_SAMPLE_ROWS_PER_GROUP = 8
+"""So that each round narrows every group's range, however many groups there are."""
+
+_FIRST_DRAW = -3
+"""The rounds draw from here downwards, apart from every draw that may have chosen the candidates."""
 
 
-class _ScoredRows(NamedTuple):
+class _Ranks(NamedTuple):
+    """Places in the order by group, score and key."""
+
     groups: Ints
     scores: Floats
     keys: Ints
 
     @classmethod
-    def concatenate(cls, parts: Sequence["_ScoredRows"]) -> "_ScoredRows":
-        return cls(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+    def before_all(cls, n_groups: int) -> "_Ranks":
+        return cls(np.arange(n_groups), np.full(n_groups, -np.inf), np.full(n_groups, -1))
 
-    def take(self, rows: Ints | Bools) -> "_ScoredRows":
-        return _ScoredRows(self.groups[rows], self.scores[rows], self.keys[rows])
+    @classmethod
+    def after_all(cls, n_groups: int) -> "_Ranks":
+        return cls(np.arange(n_groups), np.full(n_groups, np.inf), np.full(n_groups, np.iinfo(np.int64).max))
 
-    def lowest(self, counts: Ints) -> "_ScoredRows":
-        """The first `counts[g]` rows of each group g, sorted by group, then score, then key."""
-        group, place = expand_runs(np.bincount(self.groups))
-        return self.take(np.lexsort((self.keys, self.scores, self.groups))[place < counts[group]])
+    @classmethod
+    def concatenate(cls, parts: Sequence["_Ranks"]) -> "_Ranks":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def ranks(self) -> np.ndarray:
-        """Complex numbers, which compare by their real part, the score, and then by their imaginary part, the key."""
-        return self.scores + 1j * self.keys
+    def take(self, rows: Ints | Bools) -> "_Ranks":
+        return _Ranks(self.groups[rows], self.scores[rows], self.keys[rows])
 
+    def where(self, condition: Bools, otherwise: "_Ranks") -> "_Ranks":
+        return _Ranks(*(np.where(condition, own, other) for own, other in zip(self, otherwise, strict=True)))
 
-def select_lowest(points: BlockedPoints, score: Callable[[PointBlock], Floats], counts: Ints) -> RowIds:
-    """The `counts[g]` rows of lowest score in each group g. Rows that score NaN take no part. Two passes."""
-    check_searched_rows(int(counts.sum()))
-    spacing = counts // _MARKERS_PER_GROUP + 1
+    def order(self) -> Ints:
+        return np.lexsort((self.keys, self.scores, self.groups))
 
-    def find_best(block: PointBlock) -> _ScoredRows:
-        rows = _ScoredRows(block.groups, score(block), block.keys)
-        return rows.take(~np.isnan(rows.scores)).lowest(counts + spacing)
-
-    def find_markers(block: PointBlock) -> _ScoredRows:
-        best = find_best(block)
-        _, place = expand_runs(np.bincount(best.groups))
-        return best.take((place + 1) % spacing[best.groups] == 0)
-
-    markers = _ScoredRows.concatenate(points.pool.gather(find_markers))
-    bounds = _find_bounds(markers, needed=np.maximum(1, ceil_div(counts, spacing)))
-
-    def find_within_bounds(block: PointBlock) -> _ScoredRows:
-        best = find_best(block)
-        return best.take(best.ranks() <= bounds[best.groups])
-
-    lowest = _ScoredRows.concatenate(points.pool.gather(find_within_bounds)).lowest(counts)
-    return RowIds(lowest.keys, lowest.groups)
+    def are_up_to(self, bounds: "_Ranks") -> Bools:
+        """`bounds` has one place for each group."""
+        _, scores, keys = bounds.take(self.groups)
+        return (self.scores < scores) | ((self.scores == scores) & (self.keys <= keys))
 
 
-def _find_bounds(markers: _ScoredRows, needed: Ints) -> np.ndarray:
-    """The rank of each group's `needed`-th marker, or infinity if it has fewer."""
-    markers = markers.lowest(needed)
-    n_found = np.bincount(markers.groups, minlength=len(needed))
-    last = markers.take((run_offsets(n_found) + needed - 1)[n_found == needed])
-    bounds = np.full(len(needed), np.inf + 0j)
-    bounds[last.groups] = last.ranks()
-    return bounds
+def select_lowest(points: BlockedPoints, candidates: RowSubset, score: Score, counts: Ints) -> RowSubset:
+    """The `counts[g]` candidates of lowest score in each group g, or all if it has fewer. No score may be NaN.
+
+    One pass for few candidates, and as a rule three for many.
+    """
+    counts = np.minimum(counts, candidates.sizes)
+    is_candidate = candidates.contains
+    low = _Ranks.before_all(len(counts))
+    takes_all = counts == candidates.sizes
+    n_in_range = np.where(takes_all | (counts == 0), 0, candidates.sizes)
+    n_needed = np.where(takes_all, 0, counts)
+    high = _Ranks.after_all(len(counts)).where(counts > 0, low)
+
+    for draw in count(_FIRST_DRAW, -1):
+        if not n_in_range.any():
+            break
+        shares = np.maximum(_SAMPLE_ROWS / n_in_range.sum(), _MIN_SAMPLE_ROWS_PER_GROUP / np.maximum(1, n_in_range))
+        ranges = _Ranges(is_candidate, score, low, high, n_in_range > 0)
+        # A gap is named by the place at its end. Each group's last gap ends where its range does.
+        ends = _Ranks.concatenate([high, *points.pool.gather(ranges.sampler(shares, draw))])
+        ends = ends.take(ends.order())
+        if (shares >= 1)[n_in_range > 0].all():
+            gap_sizes = np.diff(ends.groups, append=-1) == 0
+        else:
+            gap_sizes = points.add_up(ranges.counter(ends))
+
+        n_up_to = np.cumsum(gap_sizes)
+        first_gaps = run_offsets(np.bincount(ends.groups))
+        n_before_gap = n_up_to - gap_sizes
+        ranks = n_before_gap[first_gaps] + n_needed
+        gaps = np.where(n_in_range > 0, np.searchsorted(n_up_to, ranks), first_gaps)
+
+        low = ends.take(gaps - 1).where(gaps > first_gaps, low)
+        high = ends.take(gaps)
+        n_needed = ranks - n_before_gap[gaps]
+        n_in_range = np.where(n_needed < gap_sizes[gaps], gap_sizes[gaps], 0)
+
+    def is_chosen(block: PointBlock) -> Bools:
+        return is_candidate(block) & _Ranks(block.groups, score(block), block.keys).are_up_to(high)
+
+    return RowSubset(is_chosen, counts)
+
+
+class _Ranges(NamedTuple):
+    """For each group that is still open, the candidates above `low` and up to `high`."""
+
+    is_candidate: Callable[[PointBlock], Bools]
+    score: Score
+    low: _Ranks
+    high: _Ranks
+    is_open: Bools
+
+    def sampler(self, shares: Floats, draw: int) -> Callable[[PointBlock], _Ranks]:
+        return lambda block: self._take(block, block.draw_uniform(draw) < shares[block.groups])
+
+    def counter(self, ends: _Ranks) -> Callable[[PointBlock], Ints]:
+        def count_in_gaps(block: PointBlock) -> Ints:
+            rows = self._take(block, np.ones(len(block), bool))
+            # The sort is stable, so a row comes before an end at the same place.
+            is_end = _Ranks.concatenate([rows, ends]).order() >= len(rows.keys)
+            return np.diff(np.flatnonzero(is_end), prepend=-1) - 1
+
+        return count_in_gaps
+
+    def _take(self, block: PointBlock, is_wanted: Bools) -> _Ranks:
+        rows = _Ranks(block.groups, self.score(block), block.keys)
+        rows = rows.take(is_wanted & self.is_candidate(block) & self.is_open[block.groups])
+        return rows.take(~rows.are_up_to(self.low) & rows.are_up_to(self.high))

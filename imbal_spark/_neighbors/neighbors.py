@@ -3,6 +3,7 @@
 Array code: no Spark.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +34,11 @@ class Neighbors:
         shape = (n_queries, k)
         return cls(np.full(shape, np.inf), np.full(shape, NO_KEY), np.full(shape, NO_KEY, np.int32))
 
+    @classmethod
+    def concatenate(cls, parts: Sequence["Neighbors"]) -> "Neighbors":
+        """The queries of one part after those of another."""
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
     def __getitem__(self, queries: Ints) -> "Neighbors":
         return Neighbors(*(values.take(queries, axis=0) for values in vars(self).values()))
 
@@ -43,6 +49,10 @@ class Neighbors:
     def is_other_class(self, query_classes: Ints) -> Bools:
         """Which places hold a row of another class than their query's."""
         return self.is_filled & (self.classes != query_classes[:, None])
+
+    def nearest(self, k: int) -> "Neighbors":
+        """The first k places."""
+        return Neighbors(*(values[:, :k] for values in vars(self).values()))
 
     def without_self(self, query_keys: Ints) -> "Neighbors":
         """The k - 1 nearest rows other than the query itself."""
@@ -100,6 +110,13 @@ class Neighbors:
         """The filled places, as the arguments of `add_candidates`. `queries` gives each row's query."""
         is_filled = self.is_filled
         return [np.repeat(queries, is_filled.sum(axis=1)), *(values[is_filled] for values in vars(self).values())]
+
+
+def vote(classes: np.ndarray) -> np.ndarray:
+    """The commonest class in each row of `Neighbors.classes`. A tie goes to the lowest class, as in scikit-learn."""
+    votes = (classes[:, :, None] == classes[:, None, :]).sum(axis=2) * (classes != NO_KEY)
+    is_commonest = votes == votes.max(axis=1, keepdims=True)
+    return np.where(is_commonest, classes, np.iinfo(classes.dtype).max).min(axis=1)
 
 
 def _rank_distinct(query: Ints, distance: Floats, key: Ints) -> Ints:

@@ -58,6 +58,12 @@ class Points:
     def __getitem__(self, rows: Ints | slice) -> "Points":
         return Points(self.dense[rows], self.sparse[rows], self.codes[rows], self.penalty)
 
+    def widened(self, n_dense: int, n_sparse: int) -> "Points":
+        """The same points, with columns of zeros added up to these numbers of coordinates."""
+        dense = np.pad(self.dense, ((0, 0), (0, n_dense - self.dense.shape[1])))
+        sparse = csr_matrix((self.sparse.data, self.sparse.indices, self.sparse.indptr), (len(self), n_sparse))
+        return replace(self, dense=dense, sparse=sparse)
+
     def squared_distances(self, rows: Ints, other: "Points", other_rows: Ints) -> Floats:
         """The squared distance from `rows[i]` to `other_rows[i]` of `other`, for each i, in float64."""
         values_per_row = self.dense.shape[1] + self.codes.shape[1] + self.sparse.nnz // max(1, len(self))
@@ -131,12 +137,17 @@ class KeyedPoints:
         return len(self.keys)
 
     def __getitem__(self: K, selected: Ints | Bools) -> K:
-        rows = np.flatnonzero(selected) if selected.dtype == bool else selected
+        rows = as_positions(selected)
         return type(self)(*(values[rows] for values in vars(self).values()))
 
     def sorted_by_key(self: K) -> K:
         is_sorted = (self.keys[:-1] <= self.keys[1:]).all()
         return self if is_sorted else self[np.argsort(self.keys)]
+
+
+def as_positions(selected: np.ndarray) -> Ints:
+    """The rows that a mask selects, or the given positions."""
+    return np.flatnonzero(selected) if selected.dtype == bool else selected
 
 
 def drop_unused_sparse_columns(left: Points, right: Points) -> tuple[Points, Points]:

@@ -35,6 +35,8 @@ class ClassGroups:
     ids: Ints
     class_of: Ints
     """The position of each group's class in `classes`, or `UNLABELLED`."""
+    stratum_of: Ints
+    """A number for each group's stratum, from 0."""
     sizes: Ints
     """The rows of each group."""
 
@@ -47,17 +49,19 @@ class ClassGroups:
         # Without strata there is a group for each class, and one for the unlabelled rows.
         max_groups = limits.MAX_CLASS_GROUPS if strata else limits.MAX_CLASSES + 1
         pairs = table.df.selectExpr(f"{value_sql} AS label", f"{stratum_sql} AS stratum")
-        counted = pairs.groupBy("label", "stratum").count().selectExpr("label", "xxhash64(label, stratum)", "count")
-        rows = counted.limit(max_groups + 1).collect()
+        counted = pairs.groupBy("label", "stratum").count()
+        rows = (
+            counted.selectExpr("label", "xxhash64(label, stratum)", "stratum", "count").limit(max_groups + 1).collect()
+        )
 
-        labels = to_labels((value for value, _, _ in rows), label)
+        labels = to_labels((row[0] for row in rows), label)
         if len(rows) > max_groups:
             names = quote_all(field.name for field in strata)
             raise DataError(f"strata {names} make more than {max_groups:,} groups. Use fewer or coarser columns.")
 
         position_of = {value: position for position, value in enumerate(labels)}
-        groups = sorted((position_of.get(value, UNLABELLED), group_id, size) for value, group_id, size in rows)
-        class_of, ids, sizes = np.array(groups, dtype=np.int64).reshape(-1, 3).T
+        groups = sorted((position_of.get(value, UNLABELLED), *numbers) for value, *numbers in rows)
+        class_of, ids, stratum_hashes, sizes = np.array(groups, dtype=np.int64).reshape(-1, 4).T
         return cls(
             label=label,
             strata=tuple(strata),
@@ -65,6 +69,7 @@ class ClassGroups:
             id_sql=f"xxhash64({value_sql}, {stratum_sql})",
             ids=ids,
             class_of=class_of,
+            stratum_of=np.unique(stratum_hashes, return_inverse=True)[1],
             sizes=sizes,
         )
 

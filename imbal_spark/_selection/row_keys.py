@@ -72,8 +72,8 @@ class RowKeys:
         key_sql = f"shiftrightunsigned(xxhash64({_HASH}, {_COPY_NUMBER}, {self.salt}L), 1)"
         return numbered.selectExpr(*self.table.df.columns, GROUP, f"{key_sql} AS {KEY}")
 
-    def collect(self, values: Sequence[str | Column]) -> pd.DataFrame:
-        """`GROUP`, `KEY` and `values` on the driver, where copies are numbered without a shuffle. One Spark action."""
+    def collect(self, values: Sequence[str | Column]) -> tuple[pd.DataFrame, Ints]:
+        """`GROUP`, `KEY` and `values` on the driver, and the repeated hashes. One Spark action, without a shuffle."""
         key_inputs = [
             f"{self.group_sql} AS {GROUP}",
             f"{self.row_hash_sql} AS {_HASH}",
@@ -83,8 +83,10 @@ class RowKeys:
         groups = frame.pop(GROUP).to_numpy()
         hashes = frame.pop(_HASH).to_numpy()
         tie_breakers = frame.pop(_TIE_BREAKER).to_numpy()
-        keys = compute_row_keys(hashes, _copy_numbers(groups, hashes, tie_breakers), self.salt)
-        return pd.concat([pd.DataFrame({GROUP: groups, KEY: keys}), frame], axis=1)
+        copy_numbers = _copy_numbers(groups, hashes, tie_breakers)
+        keys = compute_row_keys(hashes, copy_numbers, self.salt)
+        keyed_frame = pd.concat([pd.DataFrame({GROUP: groups, KEY: keys}), frame], axis=1)
+        return keyed_frame, np.unique(hashes[copy_numbers == 1])
 
     def number_rows(self, rows: DataFrame, name: str, *, within: Sequence[str], by: Sequence[str] = ()) -> DataFrame:
         """Add the column `name`, which numbers from 0 the rows that agree in `within`, in the order of `by`."""

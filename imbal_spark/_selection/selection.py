@@ -19,6 +19,7 @@ from imbal_spark._selection.row_keys import GROUP, KEY, RowKeys
 from imbal_spark._spark.frames import join_lookup, local_frame, repeat_rows
 from imbal_spark._spark.hashing import distinguishing_fields, hide_from_optimizer
 from imbal_spark._spark.table import INTERNAL, Field, Table
+from imbal_spark._utils import limits
 from imbal_spark._utils.arrays import Ints, run_offsets
 from imbal_spark._utils.text import pluralize
 
@@ -91,9 +92,14 @@ class Selection:
         found = CutSearch(self._row_keys, self.ids, cuts).run()
         return self._row_keys.add_keys(found.repeated_hashes)
 
-    def collect(self, *values: str | Column) -> pd.DataFrame:
-        """`GROUP`, `KEY` and these values of every row, on the driver. One Spark action, without a shuffle."""
-        return self._row_keys.collect(values)
+    def collect(self, *values: str | Column) -> tuple[pd.DataFrame, DataFrame]:
+        """`GROUP`, `KEY` and these values of every row on the driver, and the rows of `with_keys`.
+
+        One Spark action, without a shuffle. It also shows which rows must be shuffled to get their keys.
+        """
+        frame, repeated_hashes = self._row_keys.collect(values)
+        shuffles_all = len(repeated_hashes) > (0 if self._has_few_rows else limits.LISTED_REPEATED_HASHES)
+        return frame, self._row_keys.add_keys(None if shuffles_all else repeated_hashes)
 
     def assign_parts(self, quotas: Quotas, *, unique_keys: bool = False) -> DataFrame:
         """The rows with `GROUP`, `KEY` and `PART`, where each part has exactly its quota of each group.

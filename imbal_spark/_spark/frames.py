@@ -16,6 +16,7 @@ from imbal_spark._spark.failures import translate_errors
 from imbal_spark._spark.globs import escape_glob
 from imbal_spark._spark.plans import parallelism
 from imbal_spark._spark.table import INTERNAL, Field
+from imbal_spark._spark.udfs import collect_pickles, pickled_row
 from imbal_spark._utils import limits
 from imbal_spark._utils.arrays import Ints, ceil_div
 
@@ -112,6 +113,16 @@ def generate_on_executors(
 
     job_numbers = spark.range(0, jobs, numPartitions=max(1, min(jobs, tasks)))
     return map_arrays(job_numbers, run_jobs, schema)
+
+
+def run_on_executors(spark: SparkSession, work: Callable[[int], Any], tasks: int) -> list[Any]:
+    """`work(task)` for each task from 0, in their order. One Spark action."""
+
+    def run_task(task: int) -> pd.DataFrame:
+        return pickled_row((task, work(task)))
+
+    results = dict(collect_pickles(generate_on_executors(spark, tasks, tasks, run_task, "data binary")))
+    return [results[task] for task in range(tasks)]
 
 
 def local_frame(spark: SparkSession, columns: Mapping[str, Ints]) -> DataFrame:

@@ -1,8 +1,8 @@
 """A `Pool` whose blocks stay on the executors. `pool` describes the interface and its rules.
 
-The blocks are a DataFrame with one pickled block in each row. `update` only notes its change. The next `gather` or
-`reduce` makes all noted changes in one pass, and keeps the changed blocks in a `CheckpointChain`, so that later passes
-start from them. A round of an algorithm thus costs one Spark query, however many rounds came before it.
+The blocks are a DataFrame with one pickled block in each row. `update` and `exchange` only note their change. The
+next `gather` or `reduce` makes all noted changes in one query, and keeps the changed blocks in a `CheckpointChain`, so
+that later passes start from them. A round of an algorithm thus costs one Spark query, however many came before it.
 
 If an executor is lost, Spark rebuilds its part of a cache, and files lose nothing. But under Connect the blocks are
 kept as local checkpoints, which Spark cannot rebuild. There the pool records its changes, and replays them on the
@@ -13,7 +13,7 @@ import functools
 import logging
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -21,7 +21,9 @@ from pyspark import cloudpickle
 from pyspark.sql import DataFrame
 
 from imbal_spark._spark.failures import LostCopyError, translate_errors
+from imbal_spark._spark.messages import read_messages, shuffle_messages
 from imbal_spark._spark.pinning.policy import CheckpointChain
+from imbal_spark._spark.pool import Exchange, Message, by_address
 from imbal_spark._spark.table import is_connect
 from imbal_spark._spark.udfs import collect_pickles, pickled_row, wrap_udf
 from imbal_spark._utils import limits
@@ -31,6 +33,8 @@ log = logging.getLogger(__name__)
 
 ResultT = TypeVar("ResultT")
 BlockFunction = Callable[[Any], Any]
+Change = BlockFunction | Exchange[Any]
+Reader = Callable[[Iterator[pd.DataFrame]], Iterator[Any]]
 
 _BLOCKS_SCHEMA = "data binary"
 
@@ -81,7 +85,7 @@ class SparkPool:
         """The blocks with all changes but the pending ones."""
         self._must_keep_blocks = keep_source
         """Whether `_blocks` should be kept before it is next read as it is."""
-        self._pending_changes: list[BlockFunction] = []
+        self._pending_changes: list[Change] = []
         self._history: list[bytes] | None = [] if is_connect(source) else None
         """The pickled changes of each pass so far. It is None where Spark needs none, or once they are too large."""
         self._n_blocks = 0
@@ -90,6 +94,14 @@ class SparkPool:
     def update(self, change: BlockFunction) -> None:
         """Note a change to every block. It runs no Spark job."""
         self._pending_changes.append(change)
+
+    def exchange(self, exchange: Exchange[Any]) -> None:
+        """Note an exchange. It runs no Spark job."""
+        self._pending_changes.append(exchange)
+
+    def to_rows(self, to_frame: Callable[[Any], pd.DataFrame], schema: str) -> DataFrame:
+        """The rows of `to_frame(block)` for each block. Every read of them makes the noted changes anew."""
+        return _change_blocks(self._kept_blocks(), self._pending_changes, to_frame, schema)
 
     def gather(self, summarize: Callable[[Any], ResultT]) -> list[ResultT]:
         """Collect `summarize(block)` for each block."""
@@ -104,7 +116,7 @@ class SparkPool:
             yield pickled_row(finish(list(unpack_blocks(batches))))
 
         def finished() -> DataFrame:
-            summaries = self._summaries(summarize).toDF("data").repartition(1)
+            summaries = self._summaries(summarize).repartition(1)
             return summaries.mapInPandas(wrap_udf(finish_partition), _BLOCKS_SCHEMA)
 
         (result,) = self._collect(finished)
@@ -118,8 +130,9 @@ class SparkPool:
 
         def merged_summaries() -> DataFrame:
             if self._pending_changes:
-                self._apply_pending_changes(summarize=lambda block: None)
-            results = _reduce_partitions(self._kept_blocks(), summarize, merge)
+                results = _reduce_partitions(self._apply_pending_changes(summarize), lambda result: result, merge)
+            else:
+                results = _reduce_partitions(self._kept_blocks(), summarize, merge)
             n_results = self._n_blocks
             while n_results > _FAN_IN:
                 n_results = ceil_div(n_results, _FAN_IN)
@@ -165,17 +178,14 @@ class SparkPool:
         self._pending_changes = []
         self._record(changes)
 
-        def change_and_summarize(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-            for block in unpack_blocks(batches):
-                changed = _apply_changes(changes, block)
-                yield pickled_row(changed).assign(summary=[pickle.dumps(summarize(changed))])
+        def with_summary(block: Any) -> pd.DataFrame:
+            return pickled_row(block).assign(summary=[pickle.dumps(summarize(block))])
 
-        schema = f"{_BLOCKS_SCHEMA}, summary binary"
-        kept = self._keep(self._blocks.mapInPandas(wrap_udf(change_and_summarize), schema))
+        kept = self._keep(_change_blocks(self._blocks, changes, with_summary, f"{_BLOCKS_SCHEMA}, summary binary"))
         self._blocks = kept.select("data")
-        return kept.select("summary")
+        return kept.selectExpr("summary AS data")
 
-    def _record(self, changes: list[BlockFunction]) -> None:
+    def _record(self, changes: list[Change]) -> None:
         """Add the changes of one pass to the history, or give the history up if it no longer fits in a plan."""
         if self._history is None:
             return
@@ -184,31 +194,53 @@ class SparkPool:
             self._history = None
 
 
-def _apply_changes(changes: Iterable[BlockFunction], block: Any) -> Any:
+def _change_blocks(
+    blocks: DataFrame, changes: Sequence[Change], to_frame: Callable[[Any], pd.DataFrame], schema: str
+) -> DataFrame:
+    """The rows of `to_frame(block)` after these changes. All changes between two shuffles share one UDF."""
+    read: Reader = unpack_blocks
+    steps: list[BlockFunction] = []
     for change in changes:
-        block = change(block)
-    return block
+        if isinstance(change, Exchange):
+            blocks = _shuffle(blocks, read, [*steps, change.send], change.n_addresses)
+            if change.relay:
+                blocks = _shuffle(blocks, _read_inboxes, [change.relay], change.n_addresses)
+            read = _read_inboxes
+            steps = [change.receive]
+        else:
+            steps.append(change)
+
+    def change_blocks(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        return _run_steps(read(batches), [*steps, to_frame])
+
+    return blocks.mapInPandas(wrap_udf(change_blocks), schema)
+
+
+def _shuffle(df: DataFrame, read: Reader, steps: Sequence[BlockFunction], n_addresses: int) -> DataFrame:
+    """Deliver the messages that the last of the steps sends."""
+    return shuffle_messages(df, lambda batches: chain.from_iterable(_run_steps(read(batches), steps)), n_addresses)
+
+
+def _read_inboxes(batches: Iterator[pd.DataFrame]) -> Iterator[Iterator[Message]]:
+    return by_address(read_messages(batches))
+
+
+def _run_steps(values: Iterator[Any], steps: Sequence[BlockFunction]) -> Iterator[Any]:
+    for value in values:
+        for step in steps:
+            value = step(value)
+        yield value
 
 
 def _replay(source: DataFrame, history: Sequence[bytes]) -> DataFrame:
     """The blocks of `source` after all the changes in the history."""
-
-    def apply_history(block: Any) -> Any:
-        for pickled_changes in history:
-            block = _apply_changes(pickle.loads(pickled_changes), block)
-        return block
-
-    return _map_blocks(source, apply_history)
+    changes = [change for pickled_changes in history for change in pickle.loads(pickled_changes)]
+    return _change_blocks(source, changes, pickled_row, _BLOCKS_SCHEMA)
 
 
 def _map_blocks(blocks: DataFrame, function: BlockFunction) -> DataFrame:
     """A row with the pickled `function(block)` for each block."""
-
-    def map_blocks(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        for block in unpack_blocks(batches):
-            yield pickled_row(function(block))
-
-    return blocks.mapInPandas(wrap_udf(map_blocks), _BLOCKS_SCHEMA)
+    return _change_blocks(blocks, [function], pickled_row, _BLOCKS_SCHEMA)
 
 
 def _reduce_partitions(blocks: DataFrame, summarize: BlockFunction, merge: Callable[[Any, Any], Any]) -> DataFrame:

@@ -79,6 +79,13 @@ def run_starts(*columns: np.ndarray) -> Ints:
     return np.flatnonzero(is_start)
 
 
+def split_by_value(values: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each distinct value with its positions, both in ascending order. [7, 5, 7] gives (5, [1]) and (7, [0, 2])."""
+    order = np.argsort(values, kind="stable")
+    starts = run_starts(values[order])
+    return zip(values[order[starts]].tolist(), np.split(order, starts[1:]), strict=False)
+
+
 def batch_by_size(items: Iterable[T], size_of: Callable[[T], int], min_size: int) -> Iterator[list[T]]:
     """Gather successive items in lists whose sizes add up to `min_size` or more. Only the last list may have less.
 

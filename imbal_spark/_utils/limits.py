@@ -19,9 +19,6 @@ MAX_CLASS_GROUPS = 5_000_000
 MAX_OUTPUT_ROWS = 10**11
 """A sampler that is asked for more was given a wrong count. Such a job would run for days before it failed."""
 
-MAX_SEARCHED_ROWS = 5_000_000
-"""Rows that a search across classes asks about or chooses. The driver keeps a few numbers for each."""
-
 MAX_CONFUSION_CELLS = 1_000_000
 """Different pairs of a label and a prediction. The driver collects a row for each."""
 
@@ -88,17 +85,20 @@ DRIVER_SCORES = 1_000_000
 DRIVER_CURVE_POINTS = 200_000
 """Points that are kept of a curve with more scores than that: far more than a plot shows, in about 15 MB."""
 
-DRIVER_SEARCH_ROWS = 20_000
-"""Rows that a search across classes handles on the driver, where all its passes take less than one Spark action."""
+DRIVER_SEARCH_SECONDS = 1.0
+"""Rows that the driver holds are searched there if that takes no longer than sending them to the executors would."""
 
-DRIVER_SEARCH_OPERATIONS = 3e9
-"""Pairs times features of a search within classes that the driver runs itself, in less than a Spark action takes."""
+CELL_SAMPLE_ROWS = 50_000
+"""The usual sample that cells are fitted to. In an exact search every query is compared with it too."""
+
+MAX_CELL_SAMPLE_VALUES = 12_000_000
+"""The largest such sample: 96 MB. With 20 features it serves 37,500 cells, and more rows make the cells larger."""
 
 CLASS_METRIC_SAMPLE_VALUES = 4_000_000
-"""The sample that SMOTE fits its metrics and cells to, over all classes: 32 MB. Changing it changes seeded rows."""
+"""The sample that SMOTE fits its metrics to, over all classes: 32 MB. Changing it changes seeded rows."""
 
 TABLE_METRIC_SAMPLE_VALUES = 1_000_000
-"""The same for a search across classes, which needs one metric and no cells. A smaller table is collected whole."""
+"""The same for a search across classes, which needs one metric. It fits a closure under Connect."""
 
 LISTED_REPEATED_HASHES = 250_000
 """Repeated row hashes that a plan lists, within `BROADCAST_LOOKUP_ROWS`. With more, every row is shuffled."""
@@ -127,20 +127,20 @@ five folds, which take about 150 MB in each task. Beyond it, the rarest levels c
 
 # What a task holds
 
-SEARCH_BLOCK_VALUES = 8_000_000
-"""A block of rows in a search across classes: 64 MB, beside which a task holds the queries and their float32 form."""
+SEARCH_BLOCK_VALUES = 4_000_000
+"""A block of rows in a neighbour search: 32 MB. A task holds two, and a few copies of them in other forms."""
 
-CELL_VALUES = 2_000_000
-"""The rows of a cell in the cell join: 16 MB. A cell is sent as one message, and holds its neighbours' rows too."""
+SEARCH_BLOCK_ROWS = 200_000
+"""The same for narrow rows, whose lists of neighbours take more memory than their features."""
 
-CELL_ROWS = 100_000
-"""The same for narrow rows. Work within a cell grows with the square of its rows, and this keeps it to seconds."""
+SEARCH_TASK_SECONDS = 20
+"""A task's share of a search: long against the start of a task, and short enough to repeat after a failure."""
 
-PARTITION_ROWS = 20_000
-"""A cell with `neighbors="partition"`. Time is proportional to this size, and recall grows with it."""
+MAX_ROW_COPIES = 32
+"""How often the exact block join sends a row as a query, on average, and as a reference row. It bounds the shuffle."""
 
 PARENT_BATCH_VALUES = 2_000_000
-"""Base rows and their neighbours that a task holds at a time to generate rows, as much as a cell."""
+"""Base rows and their neighbours that a task holds at a time to generate rows: 16 MB."""
 
 CURVE_SEGMENT_ROWS = 1_000_000
 """Scores in one segment of a curve that stays on the executors. A task builds about twenty arrays of this length."""
@@ -150,7 +150,18 @@ CURVE_SEGMENT_ROWS = 1_000_000
 CSV_SAMPLING_ROWS = 50_000
 """From this many rows on, a sample speeds up finding a CSV file's types. Below, it costs more time than it saves."""
 
+# neighbors="partition". Changing one of these changes seeded rows.
+
+PARTITION_ROWS = 5000
+"""A cell. Smaller ones would find more neighbours for as many pairs, but each visit has a cost of its own."""
+
+MAX_PROBED_CELLS = 8
+"""The most cells that a row's neighbours are sought in. Time and shuffle are proportional to the cells."""
+
+EXACT_PARTNERS = 20_000
+"""A search stays exact if one side has no more rows than this, in each stratum. That takes linear time too."""
+
 # When to warn
 
-LONG_SEARCH_PAIRS = 1e11
-"""Pairs of rows in an exact search. A core compares about a billion a second, so this takes minutes."""
+LONG_SEARCH_SECONDS = 600
+"""Before an exact search that may take longer, the log gives an estimate and names the linear mode."""

@@ -17,7 +17,7 @@ from imbal_spark._spark.hashing import make_salt
 from imbal_spark._spark.pinning.policy import pin
 from imbal_spark._spark.table import Field, Table
 from imbal_spark._utils import limits
-from imbal_spark._utils.params import COLUMNS, LABELS, Label, LabelParams, SeedParams, param
+from imbal_spark._utils.params import COLUMNS, LABELS, Label, LabelParams, ParamType, SeedParams, param
 from imbal_spark._utils.public_api import public_api
 from imbal_spark.errors import ParameterError
 from imbal_spark.samplers.request import CountedRows, SamplingPlan, SamplingRequest
@@ -243,6 +243,13 @@ class Sampler(SeedParams, BaseSampler):
     def _salt(self, n_rows: int) -> int:
         # The direction and the row count keep steps independent that share a seed.
         return make_salt(self.random_state, self.direction, n_rows)
+
+
+def sampler_of_type(sampler_type: type) -> ParamType:
+    """The type of a parameter that is another sampler."""
+    return ParamType(
+        f"imbal_spark's {sampler_type.__name__}", lambda value: isinstance(value, sampler_type), parse=None
+    )
 
 
 def _check_output_size(plan: SamplingPlan, request: SamplingRequest) -> None:

@@ -6,15 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
-from pyspark.sql import DataFrame
 
 from imbal_spark._features.choice import Feature, FeatureParams
-from imbal_spark._labels.classes import Counts
-from imbal_spark._neighbors.across_classes import LoadedPoints, load_points
-from imbal_spark._neighbors.blocks import RowIds
+from imbal_spark._neighbors.across_classes import load_points
+from imbal_spark._neighbors.loaded import LoadedPoints
 from imbal_spark._neighbors.metric import DistanceMetric
 from imbal_spark._spark.table import Table
-from imbal_spark._utils.params import FLAG, Label, param
+from imbal_spark._utils.params import FLAG, choice, param
 from imbal_spark._utils.text import pluralize, quote, quote_all
 from imbal_spark.samplers.base import Sampler
 from imbal_spark.samplers.request import CountedRows, SamplingRequest
@@ -52,37 +50,45 @@ class DistanceSampler(FeatureSampler):
     @contextmanager
     def _load_points(self, request: SamplingRequest, features: Sequence[Feature]) -> Iterator[LoadedPoints]:
         """All labelled rows, ready for searches across classes. The groups are those of `request.select_labelled`."""
-        selection, classes, _ = request.select_labelled()
-        with load_points(selection, classes, request.groups.strata, features, self.standardize) as loaded:
-            warn_of_dominant_feature(features, [loaded.metric])
+        labelled = request.select_labelled()
+        with load_points(labelled, features, standardize=self.standardize, exact=self._is_exact) as loaded:
+            warn_of_dominant_feature(features, list(loaded.metrics.values()))
             yield loaded
 
-
-def keep_rows(request: SamplingRequest, loaded: LoadedPoints, kept: RowIds, labels: Sequence[Label]) -> CountedRows:
-    """The input, with only these rows left of the classes `labels`."""
-    counts = _count_by_class(request, loaded, kept, labels)
-    return _replace_classes(request, loaded.rows_with_keys(kept.keys), counts)
+    @property
+    def _is_exact(self) -> bool:
+        return True
 
 
-def drop_rows(request: SamplingRequest, loaded: LoadedPoints, dropped: RowIds, labels: Sequence[Label]) -> CountedRows:
-    """The input without these rows, which are of the classes `labels`."""
-    n_dropped = _count_by_class(request, loaded, dropped, labels)
-    counts = {label: request.groups.counts[label] - size for label, size in n_dropped.items()}
-    return _replace_classes(request, loaded.rows_without_keys(dropped.keys), counts)
+@dataclass(frozen=True, kw_only=True)
+class NeighborSampler(DistanceSampler):
+    """A sampler that searches for nearest neighbours."""
+
+    neighbors: str = param(
+        "exact",
+        choice("exact", "partition"),
+        "exact, or partition for a search among millions of rows",
+        'With "partition", a row\'s neighbours are sought in the few cells of near rows around it. That takes linear '
+        "time, and the log gives the share of the true neighbours that it finds.",
+    )
+
+    @property
+    def _is_exact(self) -> bool:
+        return self.neighbors == "exact"
 
 
-def _count_by_class(request: SamplingRequest, loaded: LoadedPoints, rows: RowIds, labels: Sequence[Label]) -> Counts:
-    sizes = np.bincount(loaded.reader.group_classes[rows.groups], minlength=len(request.groups.classes))
-    return dict(zip(labels, sizes[request.positions_of(labels)].tolist(), strict=True))
-
-
-def _replace_classes(request: SamplingRequest, rows: DataFrame, counts: Counts) -> CountedRows:
-    """The input, with the classes in `counts` taken from `rows`."""
-    labels = list(counts)
-    after = request.groups.counts | counts
-    emptied = [label for label, size in after.items() if not size]
+def remaining_rows(request: SamplingRequest, loaded: LoadedPoints) -> CountedRows:
+    """The input without the rows that were dropped from the points."""
+    before = request.groups.counts
+    after = dict(zip(before, loaded.points.class_sizes.tolist(), strict=True))
+    labels = [label for label in before if after[label] != before[label]]
+    if not labels:
+        return CountedRows(request.unchanged_rows(), after)
+    emptied = [label for label in labels if not after[label]]
     if emptied:
         log.warning("No row is left of %s: %s", pluralize(len(emptied), "class", "classes"), quote_all(emptied))
+
+    rows = loaded.remaining_rows(request.positions_of(labels), sum(before[label] for label in labels))
     replacement = rows.where(request.groups.in_classes(labels)).selectExpr(*request.table.refs)
     return CountedRows(request.table.restore(request.rows_outside(labels).union(replacement)), after)
 

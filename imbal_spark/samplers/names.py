@@ -8,11 +8,16 @@ from imbal_spark.samplers.over.adasyn import ADASYN
 from imbal_spark.samplers.over.borderline import BorderlineSMOTE
 from imbal_spark.samplers.over.random_over import RandomOverSampler
 from imbal_spark.samplers.over.smote import SMOTE
+from imbal_spark.samplers.under.all_knn import AllKNN
+from imbal_spark.samplers.under.condensed import CondensedNearestNeighbour
 from imbal_spark.samplers.under.easy_ensemble import EasyEnsembleSampler
 from imbal_spark.samplers.under.edited import EditedNearestNeighbours
 from imbal_spark.samplers.under.hard_negative import HardNegativeSampler
 from imbal_spark.samplers.under.near_miss import NearMiss
+from imbal_spark.samplers.under.neighborhood_cleaning import NeighbourhoodCleaningRule
+from imbal_spark.samplers.under.one_sided import OneSidedSelection
 from imbal_spark.samplers.under.random_under import RandomUnderSampler
+from imbal_spark.samplers.under.repeated_edited import RepeatedEditedNearestNeighbours
 from imbal_spark.samplers.under.tomek_links import TomekLinks
 
 SAMPLERS: dict[str, type[BaseSampler]] = {
@@ -25,6 +30,11 @@ SAMPLERS: dict[str, type[BaseSampler]] = {
     "adasyn": ADASYN,
     "tomek-links": TomekLinks,
     "enn": EditedNearestNeighbours,
+    "repeated-enn": RepeatedEditedNearestNeighbours,
+    "all-knn": AllKNN,
+    "neighbourhood-cleaning": NeighbourhoodCleaningRule,
+    "condensed": CondensedNearestNeighbour,
+    "one-sided": OneSidedSelection,
     "near-miss": NearMiss,
     "smote-tomek": SMOTETomek,
     "smote-enn": SMOTEENN,

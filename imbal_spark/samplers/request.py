@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from pyspark.sql import DataFrame
 
 from imbal_spark._labels.classes import Counts
+from imbal_spark._neighbors.loaded import GroupedRows
 from imbal_spark._selection.groups import UNLABELLED, ClassGroups
 from imbal_spark._selection.selection import Selection
 from imbal_spark._spark.table import Field, Table
@@ -62,21 +62,6 @@ class CountedRows:
     counts: Counts
 
 
-class ClassSelection(NamedTuple):
-    """The rows of some classes. Each array has an entry for each of the selection's groups."""
-
-    selection: Selection
-    classes: Ints
-    """The position of the group's class."""
-    targets: Ints
-    """The rows that the group should have afterwards."""
-
-    @property
-    def n_new(self) -> Ints:
-        """The rows to add."""
-        return self.targets - self.selection.sizes
-
-
 @dataclass(frozen=True)
 class SamplingRequest:
     """A checked and counted input, and the rows that each class should have."""
@@ -112,7 +97,7 @@ class SamplingRequest:
         """All rows, unlabelled ones too, in a random order that the salt fixes."""
         return Selection.of(self.table, self.groups, self.id_field, self.salt)
 
-    def select_classes(self, labels: Sequence[Label]) -> ClassSelection:
+    def select_classes(self, labels: Sequence[Label]) -> GroupedRows:
         """The rows of these classes, in a random order that the salt fixes."""
         groups = self.groups
         is_selected = np.isin(groups.class_of, self.positions_of(labels))
@@ -122,9 +107,15 @@ class SamplingRequest:
             ids=groups.ids[is_selected],
             sizes=groups.sizes[is_selected],
         )
-        return ClassSelection(selection, groups.class_of[is_selected], self.group_targets[is_selected])
+        return GroupedRows(
+            selection,
+            classes=groups.class_of[is_selected],
+            strata=groups.stratum_of[is_selected],
+            targets=self.group_targets[is_selected],
+            source=self.table.df,
+        )
 
-    def select_labelled(self) -> ClassSelection:
+    def select_labelled(self) -> GroupedRows:
         return self.select_classes(self.groups.classes)
 
     def describe_labelled_group(self, group: int) -> str:

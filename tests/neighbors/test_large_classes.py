@@ -16,7 +16,7 @@ from tests.support import bag, brute_force, classes, count_by, pairwise
 
 
 def lower_the_closure_limit(monkeypatch, cell_rows):
-    for name, value in {"CLOSURE_VALUES": 0, "CONNECT_CLOSURE_VALUES": 0, "CELL_ROWS": cell_rows}.items():
+    for name, value in {"CLOSURE_VALUES": 0, "CONNECT_CLOSURE_VALUES": 0, "SEARCH_BLOCK_ROWS": cell_rows}.items():
         monkeypatch.setattr(limits, name, value)
 
 
@@ -51,7 +51,7 @@ def test_cells_give_the_rows_that_a_closure_gives(stored, monkeypatch, settings)
     rows = [row(i) for i in range(1500)]
     df = stored(rows + rows[:1] * 150, schema.add("region", "boolean").add("label", "integer"))
     monkeypatch.setattr(limits, "CLASS_METRIC_SAMPLE_VALUES", 0)
-    monkeypatch.setattr(limits, "DRIVER_SEARCH_OPERATIONS", 0)
+    monkeypatch.setattr(limits, "DRIVER_SEARCH_SECONDS", 0)
     sampler = im.SMOTE(id_col="id", provenance=True, **settings)
     expected = bag(sampler.fit_resample(df))
     lower_the_closure_limit(monkeypatch, 200)
@@ -67,7 +67,8 @@ def test_bad_values_are_found_at_once_in_cells_too(spark, monkeypatch):
 
 
 def test_partitions_are_exact_in_count_repeatable_and_log_their_recall(spark, monkeypatch, caplog):
-    monkeypatch.setattr(limits, "PARTITION_ROWS", 100)
+    for name, value in {"PARTITION_ROWS": 100, "EXACT_PARTNERS": 100, "MAX_PROBED_CELLS": 2}.items():
+        monkeypatch.setattr(limits, name, value)
     values = np.random.default_rng(0).normal(size=(1001, 4))
     df = spark.createDataFrame(
         pd.DataFrame(values, columns=list("abcd")).assign(id=range(1001), label=[1] * 1000 + [0])
@@ -79,12 +80,13 @@ def test_partitions_are_exact_in_count_repeatable_and_log_their_recall(spark, mo
     true = brute_force(pairwise(values[:1000]), 5)
     recall = np.average([neighbour in true[base] for base, neighbour in pairs], weights=list(pairs.values()))
     assert sum(pairs.values()) == 5000
-    assert 0.6 < recall < 0.95
-    assert int(re.search(r"about (\d+)% of the true", caplog.text)[1]) == pytest.approx(100 * recall, abs=6)
+    assert 0.8 < recall < 0.99
+    assert int(re.search(r"about (\d+)% of the true", caplog.text)[1]) == pytest.approx(100 * recall, abs=3)
     assert count_by(sampler.fit_resample(df.repartition(5)).where("synthetic"), "base_id", "neighbor_id") == pairs
 
 
 def test_a_long_exact_search_names_the_other_way(spark, monkeypatch, caplog):
-    monkeypatch.setattr(limits, "LONG_SEARCH_PAIRS", 99)
-    im.SMOTE().fit_resample(classes(spark, [40, 10]))
-    assert 'among 10 rows compares up to 1e+02 pairs. neighbors="partition"' in caplog.text
+    monkeypatch.setattr(limits, "LONG_SEARCH_SECONDS", 0)
+    monkeypatch.setattr(limits, "DRIVER_SEARCH_SECONDS", 0)
+    im.SMOTE().fit_resample(classes(spark, [40, 10]).selectExpr("array_repeat(x, 20) AS wide", "label"))
+    assert re.search(r'up to 1e\+02 pairs .* on 2 cores. neighbors="partition"', caplog.text)

@@ -1,5 +1,6 @@
 """The Spark side of the methods that look across classes. test_neighbor_rules.py has many more cases."""
 
+from contextlib import nullcontext
 from decimal import Decimal
 
 import numpy as np
@@ -13,6 +14,7 @@ import imbal_spark as im
 from imbal_spark._selection import selection
 from imbal_spark._spark.plans import find_instability
 from imbal_spark._utils import limits
+from tests.conftest import IS_CONNECT
 from tests.support import bag, brute_force, classes, count_by, pairwise
 
 Y = np.repeat([0, 1, 2], [600, 50, 25])
@@ -47,16 +49,30 @@ def test_the_same_rows_as_imbalanced_learn(df, name, settings):
     assert find_instability(result) is None
 
 
-def test_blocks_on_the_executors_give_the_rows_that_the_driver_gives(df, monkeypatch):
-    samplers = im.EditedNearestNeighbours(exclude_cols=["id"]), im.NearMiss(strata=["side"]), im.ADASYN(id_col="id")
+@pytest.mark.parametrize(
+    ("sampler", "closure_values"),
+    [
+        (im.EditedNearestNeighbours(exclude_cols=["id"]), 2400),
+        (im.NearMiss(strata=["side"]), 2400),
+        (im.ADASYN(id_col="id"), 0),
+        (im.TomekLinks(id_col="id"), 0),
+    ],
+    ids=["enn", "near-miss", "adasyn by a join", "tomek by a join"],
+)
+def test_blocks_on_the_executors_give_the_rows_that_the_driver_gives(
+    df, monkeypatch, tmp_path, sampler, closure_values
+):
     rows = df.selectExpr("*", "c > 0 AS side").where("label < 2")
-    expected = [bag(sampler.fit_resample(rows)) for sampler in samplers]
-    monkeypatch.setattr(limits, "DRIVER_SEARCH_ROWS", 0)
+    expected = bag(sampler.fit_resample(rows))
     monkeypatch.setattr("imbal_spark._spark.spark_pool._FAN_IN", 2)
     monkeypatch.setattr(selection, "_SMALL_TABLE_ROWS", 0)
-    monkeypatch.setattr(limits, "CLOSURE_VALUES", 2400)
-    monkeypatch.setattr(limits, "CONNECT_CLOSURE_VALUES", 2400)
-    assert [bag(sampler.fit_resample(rows.repartition(3))) for sampler in samplers] == expected
+    monkeypatch.setattr(limits, "CLOSURE_VALUES", closure_values)
+    monkeypatch.setattr(limits, "CONNECT_CLOSURE_VALUES", closure_values)
+    # Where nothing can be cached, each step of a join would otherwise repeat all before it.
+    with im.scratch(tmp_path) if IS_CONNECT and not closure_values else nullcontext():
+        result = sampler.fit_resample(rows.repartition(3))
+        assert bag(result) == expected
+        assert find_instability(result) is None
 
 
 def test_near_miss_measures_to_the_smallest_class_that_is_not_skipped_and_needs_it_in_each_stratum(df):

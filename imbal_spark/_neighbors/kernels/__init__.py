@@ -7,7 +7,7 @@ choice of kernel never changes the result.
 
 The kernels, with the names that other modules may use:
 
-- `kd_tree` (`suits_a_tree`, `tree_candidates`): SciPy's k-d tree, for a few dense features.
+- `kd_tree` (`suits_a_tree`, `tree_candidates`, `MAX_TREE_FEATURES`): SciPy's k-d tree, for a few dense features.
 - `pruned` (`PrunedSearch`): skips the parts of the reference that are far from a query, for clustered or elongated
   data.
 - `symmetric` (`suits_symmetric_search`, `symmetric_candidates`, `MIN_ROWS`): computes each pair once, where the

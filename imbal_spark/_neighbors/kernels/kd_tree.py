@@ -15,7 +15,7 @@ from scipy.spatial import cKDTree
 from imbal_spark._neighbors.points import Points
 from imbal_spark._utils.arrays import Ints
 
-_MAX_FEATURES = 8
+MAX_TREE_FEATURES = 8
 """With each further feature a k-d tree rules out fewer rows, until a matrix product over all pairs is quicker."""
 
 _REFERENCE_LEAF_ROWS = 32
@@ -34,7 +34,7 @@ _GROWTH_FACTOR = 4
 def suits_a_tree(points: Points) -> bool:
     """Whether the points have a few dense features and nothing else."""
     is_only_dense = points.sparse.shape[1] == 0 and points.codes.shape[1] == 0
-    return is_only_dense and 0 < points.dense.shape[1] <= _MAX_FEATURES
+    return is_only_dense and 0 < points.dense.shape[1] <= MAX_TREE_FEATURES
 
 
 def tree_candidates(queries: Points, reference: Points, k: int, batch_size: int) -> Iterator[tuple[Ints, Ints]]:

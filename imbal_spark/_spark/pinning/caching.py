@@ -20,8 +20,11 @@ from imbal_spark._spark.table import is_connect
 log = logging.getLogger(__name__)
 
 
-def cached_while_used(df: DataFrame) -> DataFrame:
-    """`df` from a cache, or `df` itself where Spark cannot cache it. One Spark action fills the cache."""
+def cached_while_used(df: DataFrame, owner: DataFrame | None = None) -> DataFrame:
+    """`df` from a cache, or `df` itself where Spark cannot cache it. One Spark action fills the cache.
+
+    The cache lasts as long as the DataFrames that are made from `owner` after this call, by default from the result.
+    """
     if contains_type(df.schema, is_spatial):  # Spark's cache has no format for these
         return df
     # Spark shares one cache among equal plans. A unique condition, which is always true, keeps this cache apart from
@@ -34,7 +37,9 @@ def cached_while_used(df: DataFrame) -> DataFrame:
         return df
     # The finalizer holds on to `cache`, so the caller gets another DataFrame, which is free to be collected.
     rows = cache.toDF(*df.columns)
-    finalizer = weakref.finalize(_shared_with_descendants(rows), _release_in_background, cache)
+    finalizer = weakref.finalize(
+        _shared_with_descendants(rows if owner is None else owner), _release_in_background, cache
+    )
     finalizer.atexit = False  # the cache ends with the session anyway
     rows.count()
     return rows
@@ -48,8 +53,10 @@ def _shared_with_descendants(df: DataFrame) -> object:
     """
     if is_connect(df):
         return df._plan
-    df._session = copy.copy(df.sparkSession)
-    return df.sparkSession
+    session = copy.copy(df.sparkSession)
+    vars(session)["_copied_from"] = df.sparkSession  # keeps the caches that `df` itself reads
+    df._session = session
+    return session
 
 
 def _release_in_background(cache: DataFrame) -> None:

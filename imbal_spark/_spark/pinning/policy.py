@@ -3,7 +3,7 @@
 | what is kept                   | in a `scratch` block | elsewhere                                  |
 | ------------------------------ | -------------------- | ------------------------------------------ |
 | an input that may change       | Parquet files        | a local checkpoint, or else an error       |
-| a stable input that is costly  | Parquet files        | a cache, or else nothing                   |
+| a costly input or result       | Parquet files        | a cache, or else nothing                   |
 | a round of an algorithm        | Parquet files        | a cache; under Connect, a local checkpoint |
 
 A cache would not do for an input that may change: Spark would silently rebuild a lost part of it, with other rows.
@@ -71,6 +71,13 @@ def pin(df: DataFrame, *, always: bool = False) -> DataFrame:
         f"The input may differ between reads because of {unstable_step}, and this Spark cannot keep a copy. "
         "Work inside `with imbal_spark.scratch(path):`, or write it to Parquet or a table and pass what you read back."
     )
+
+
+@translate_errors()
+def keep_result(df: DataFrame, owner: DataFrame) -> DataFrame:
+    """A copy, where Spark allows one, of a stable result that is costly to compute and will be joined to `owner`."""
+    scratch_copy = copy_to_scratch(df)
+    return cached_while_used(df, owner) if scratch_copy is None else scratch_copy
 
 
 def input_changed_error() -> UnstableInputError:

@@ -6,10 +6,12 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from imbal_spark._spark.table import Table
-from imbal_spark._utils.params import Params, ParamType, from_settings, param
+from imbal_spark._utils.params import Params, from_settings, param
 from imbal_spark.errors import ParameterError
-from imbal_spark.samplers.distance import DistanceSampler
-from imbal_spark.samplers.over.smote import SMOTE, SMOTEParams
+from imbal_spark.samplers.base import sampler_of_type
+from imbal_spark.samplers.distance import NeighborSampler
+from imbal_spark.samplers.over.base import KNeighborsParams, ProvenanceParams
+from imbal_spark.samplers.over.smote import SMOTE
 from imbal_spark.samplers.request import CountedRows, SamplingPlan, SamplingRequest
 from imbal_spark.samplers.under.cleaner import Cleaner
 
@@ -21,14 +23,9 @@ _SHARED_WITH_CLEANER = (
     "random_state",
     "categorical_cols",
     "standardize",
+    "neighbors",
 )
 """The cleaner takes these parameters from the hybrid, unless it sets them itself."""
-
-
-def sampler_of_type(sampler_type: type) -> ParamType:
-    return ParamType(
-        f"imbal_spark's {sampler_type.__name__}", lambda value: isinstance(value, sampler_type), parse=None
-    )
 
 
 def changed_params(params: Params) -> dict[str, Any]:
@@ -38,7 +35,7 @@ def changed_params(params: Params) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SMOTEThenCleaner(SMOTEParams, DistanceSampler):
+class SMOTEThenCleaner(KNeighborsParams, ProvenanceParams, NeighborSampler):
     """Runs a `SMOTE` that is made from its own parameters, and then a cleaner on the result."""
 
     direction = "over"

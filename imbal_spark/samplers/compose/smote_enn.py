@@ -5,7 +5,8 @@ from typing import Any
 
 from imbal_spark._utils.params import from_settings, param
 from imbal_spark._utils.public_api import public_api
-from imbal_spark.samplers.compose.base import SMOTEThenCleaner, changed_params, sampler_of_type
+from imbal_spark.samplers.base import sampler_of_type
+from imbal_spark.samplers.compose.base import SMOTEThenCleaner, changed_params
 from imbal_spark.samplers.under.edited import EditedNearestNeighbours, EditingParams
 
 _EDITING_DEFAULTS = EditingParams().get_params()

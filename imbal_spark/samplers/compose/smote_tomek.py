@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from imbal_spark._utils.params import param
 from imbal_spark._utils.public_api import public_api
-from imbal_spark.samplers.compose.base import SMOTEThenCleaner, sampler_of_type
+from imbal_spark.samplers.base import sampler_of_type
+from imbal_spark.samplers.compose.base import SMOTEThenCleaner
 from imbal_spark.samplers.under.tomek_links import TomekLinks
 
 

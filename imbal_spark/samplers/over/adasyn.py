@@ -16,8 +16,8 @@ class ADASYN(BorderSampler):
 
     Notes
     -----
-    The growing classes are compared with all rows, in about five Spark actions. The driver holds a bounded batch of
-    those classes, and the keys of the base rows and their neighbours.
+    The growing classes are compared with all rows. That takes one Spark action if the table fits a closure, and about
+    ten otherwise.
 
     References
     ----------

@@ -13,10 +13,11 @@ from imbal_spark._features.choice import Feature
 from imbal_spark._neighbors.neighborhoods import Neighborhoods
 from imbal_spark._spark.table import INTERNAL, Table
 from imbal_spark._synthesis.synthetic_rows import BASE_ID, NEIGHBOR_ID, make_synthetic_rows
+from imbal_spark._utils.arrays import Ints
 from imbal_spark._utils.params import FLAG, Params, integer, param
 from imbal_spark._utils.text import pluralize, quote, quote_all
 from imbal_spark.errors import DataError
-from imbal_spark.samplers.distance import DistanceSampler
+from imbal_spark.samplers.distance import NeighborSampler
 from imbal_spark.samplers.request import SamplingPlan, SamplingRequest
 
 _IS_SYNTHETIC = f"{INTERNAL}synthetic"
@@ -41,7 +42,7 @@ class ProvenanceParams(Params):
 
 
 @dataclass(frozen=True, kw_only=True)
-class InterpolatingSampler(ProvenanceParams, DistanceSampler):
+class InterpolatingSampler(ProvenanceParams, NeighborSampler):
     """Keeps every row, and adds rows that lie between a base row and one of its neighbours."""
 
     direction = "over"
@@ -59,21 +60,33 @@ class InterpolatingSampler(ProvenanceParams, DistanceSampler):
     def _append_synthetic_rows(self, request: SamplingRequest, features: Sequence[Feature]) -> DataFrame:
         table = request.table
         id_field = request.id_field
-        no_parent_ids = []
-        if self.provenance and id_field:
-            # The condition gives the null the type of the id.
-            no_parent_ids = [f"IF(false, {id_field.ref}, NULL) AS {name}" for name in (BASE_ID, NEIGHBOR_ID)]
-        rows = table.df.selectExpr("*", *no_parent_ids, f"false AS {_IS_SYNTHETIC}")
-
+        synthetic = None
         if request.changing_classes:
             neighborhoods = self._find_neighborhoods(request, features)
             synthetic = make_synthetic_rows(
                 table, features, neighborhoods, request.groups, id_field, with_parent_ids=self.provenance
             )
+
+        no_parent_ids = []
+        if self.provenance and id_field:
+            # The condition gives the null the type of the id.
+            no_parent_ids = [f"IF(false, {id_field.ref}, NULL) AS {name}" for name in (BASE_ID, NEIGHBOR_ID)]
+        # This comes after the search, since what that keeps lasts as long as the DataFrames made from the input later.
+        rows = table.df.selectExpr("*", *no_parent_ids, f"false AS {_IS_SYNTHETIC}")
+        if synthetic is not None:
             rows = rows.union(synthetic.withColumn(_IS_SYNTHETIC, F.lit(True)))
 
         added = {name: (name, F.col(source)) for name, source in self._provenance_cols().items()}
         return table.restore(rows, added)
+
+    def _require_bases(self, request: SamplingRequest, n_bases: Ints, lack: str) -> None:
+        """`n_bases` counts the base rows of each labelled group, and `lack` says what a group without any has not."""
+        stranded = np.flatnonzero((request.select_labelled().n_new > 0) & (n_bases == 0))
+        if len(stranded):
+            raise DataError(
+                f"{request.describe_labelled_group(stranded[0])} {lack}, so {type(self).__name__} has nothing to work "
+                "on. Use SMOTE, or leave the class out with skip_classes."
+            )
 
     def _provenance_cols(self) -> dict[str, str]:
         """The columns to add, each with the working column that it comes from."""

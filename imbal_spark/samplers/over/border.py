@@ -1,4 +1,4 @@
-"""Base rows that are chosen by the classes around them, as Borderline-SMOTE and ADASYN choose theirs."""
+"""Variants of SMOTE that weigh their base rows by the rows around them, as Borderline-SMOTE and ADASYN do."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
@@ -7,13 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from imbal_spark._features.choice import Feature
-from imbal_spark._neighbors.blocks import BlockedPoints
+from imbal_spark._neighbors.allocation import allocate
+from imbal_spark._neighbors.blocks import BlockedPoints, PointBlock, RowSubset, State
+from imbal_spark._neighbors.feature_reader import N_NEW
+from imbal_spark._neighbors.graph_join import NEIGHBOR_KEYS, join_neighborhoods
+from imbal_spark._neighbors.join import search_blocks
 from imbal_spark._neighbors.neighborhoods import Neighborhoods
-from imbal_spark._selection.quotas import apportion
-from imbal_spark._utils.arrays import Ints, run_starts
-from imbal_spark.errors import DataError
+from imbal_spark._neighbors.neighbors import Neighbors
+from imbal_spark._neighbors.scoped_search import Search
+from imbal_spark._utils.arrays import Ints
 from imbal_spark.samplers.over.base import InterpolatingSampler
 from imbal_spark.samplers.request import SamplingRequest
+
+WEIGHT = "weight"
+"""The state that says how often a row is used as a base, in proportion. It is 0 for a row that is no base."""
 
 
 @dataclass(frozen=True)
@@ -22,10 +29,10 @@ class BorderRule:
 
     m: int
     """How many nearest rows, of any class, judge a row."""
-    weigh: Callable[[Ints, Ints], Ints]
-    """A row's weight as a base, from how many of its judges are of other classes and how many it has.
+    weigh: Callable[[Ints, Ints], np.ndarray]
+    """A row's weight, from 0 to m, given how many of its judges are of other classes and how many it has.
 
-    It has fewer than m only in a stratum that small. A weight of 0 means that the row is no base.
+    It has fewer than m only in a stratum that small.
     """
     k: int
     """How many nearest rows a new row may lie towards."""
@@ -34,41 +41,28 @@ class BorderRule:
     """Completes an error's sentence about a class that has no base row."""
 
 
-@dataclass(frozen=True)
-class BaseRows:
-    """Base rows sorted by group and key, each with a weight above 0 and the keys of its k neighbours."""
+def find_base_rows(points: BlockedPoints, classes: Sequence[int], rule: BorderRule) -> RowSubset:
+    """The rows of these classes that the rule gives a `WEIGHT`. They get their `NEIGHBOR_KEYS` too."""
+    m = rule.m
+    weigh = rule.weigh
+    n_kept = rule.k if rule.towards_any_class else 0
 
-    keys: Ints
-    groups: Ints
-    weights: Ints
-    neighbor_keys: Ints
+    def judge(rows: PointBlock, found: Neighbors) -> State:
+        judges = found.nearest(m)
+        weights = weigh(judges.is_other_class(rows.classes).sum(axis=1), judges.is_filled.sum(axis=1))
+        return {WEIGHT: weights.astype(np.int32), NEIGHBOR_KEYS: found.keys[:, :n_kept]}
 
-    def allocate(self, n_new: Ints) -> Ints:
-        """How many new rows each is the base of: its group's `n_new`, shared exactly and in proportion to weight."""
-        group_starts = run_starts(self.groups)
-        by_group = zip(self.groups[group_starts], np.split(self.weights, group_starts[1:]), strict=True)
-        return np.concatenate([apportion(int(n_new[group]), weights) for group, weights in by_group])
-
-
-def find_base_rows(points: BlockedPoints, classes: Sequence[int], rule: BorderRule) -> BaseRows:
-    """The rows of these classes that the rule gives a weight."""
     candidates = points.of_classes(classes)
-    batches = []
-    for rows, found in points.search(candidates, max(rule.m, rule.k)):
-        n_other_class = found.is_other_class(rows.classes)[:, : rule.m].sum(axis=1)
-        n_judges = found.is_filled[:, : rule.m].sum(axis=1)
-        weights = rule.weigh(n_other_class, n_judges)
-        is_base = weights > 0
-        bases = rows[is_base]
-        if rule.towards_any_class:
-            neighbor_keys = found.keys[is_base, : rule.k]
-        else:
-            neighbor_keys = points.find_neighbors(bases, rule.k, candidates, same_class=True).keys
-        batches.append((bases.keys, bases.groups, weights[is_base], neighbor_keys))
+    search_blocks(points, candidates, Search(max(m, n_kept)), judge)
+    bases = points.flagged(WEIGHT)
+    if not rule.towards_any_class:
+        find_class_neighbors(points, bases, candidates, rule.k)
+    return bases
 
-    keys, groups, weights, neighbor_keys = map(np.concatenate, zip(*batches, strict=True))
-    order = np.lexsort((keys, groups))
-    return BaseRows(keys[order], groups[order], weights[order], neighbor_keys[order])
+
+def find_class_neighbors(points: BlockedPoints, bases: RowSubset, reference: RowSubset, k: int) -> None:
+    """Give the base rows their `NEIGHBOR_KEYS`, within their own groups."""
+    search_blocks(points, bases, Search(k, same_class=True), lambda _, found: {NEIGHBOR_KEYS: found.keys}, reference)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,18 +75,14 @@ class BorderSampler(InterpolatingSampler):
 
     def _find_neighborhoods(self, request: SamplingRequest, features: Sequence[Feature]) -> Neighborhoods:
         rule = self._border_rule()
+        n_new = request.select_labelled().n_new
         with self._load_points(request, features) as loaded:
             bases = find_base_rows(loaded.points, request.positions_of(request.changing_classes), rule)
+            self._require_bases(request, bases.sizes, rule.without_bases)
+            allocate(loaded.points, N_NEW, bases, WEIGHT, rule.m, n_new)
 
-        n_new = request.select_labelled().n_new
-        groups_without_bases = np.setdiff1d(np.flatnonzero(n_new), bases.groups)
-        if len(groups_without_bases):
-            raise DataError(
-                f"{request.describe_labelled_group(groups_without_bases[0])} {rule.without_bases}, so "
-                f"{type(self).__name__} has nothing to work on. Use SMOTE, or leave the class out with skip_classes."
-            )
-
-        parents = loaded.rows
-        if not rule.towards_any_class:
-            parents = parents.where(request.groups.in_classes(request.changing_classes))
-        return loaded.join_neighborhoods(parents, bases.keys, bases.neighbor_keys, bases.allocate(n_new))
+            parents = loaded.rows
+            if not rule.towards_any_class:
+                parents = parents.where(request.groups.in_classes(request.changing_classes))
+            n_bases = int(np.minimum(bases.sizes, n_new).sum())
+            return join_neighborhoods(loaded, parents, n_bases, int(n_new.sum()), rule.k)

@@ -2,9 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from imbal_spark._utils.arrays import Ints
 from imbal_spark._utils.params import choice, integer, param
 from imbal_spark._utils.public_api import public_api
 from imbal_spark.samplers.over.base import KNeighborsParams
@@ -21,8 +18,8 @@ class BorderlineSMOTE(KNeighborsParams, BorderSampler):
 
     Notes
     -----
-    The growing classes are compared with all rows, in about five Spark actions. The driver holds a bounded batch of
-    those classes, and the keys of the base rows and their neighbours.
+    The growing classes are compared with all rows. That takes one Spark action if the table fits a closure, and about
+    ten otherwise.
 
     References
     ----------
@@ -48,15 +45,11 @@ class BorderlineSMOTE(KNeighborsParams, BorderSampler):
     def _border_rule(self) -> BorderRule:
         return BorderRule(
             m=self.m_neighbors,
-            weigh=_is_in_danger,
+            # The paper's DANGER set, between the safe rows and the noise.
+            weigh=lambda n_other_class, n_judges: (2 * n_other_class >= n_judges) & (n_other_class < n_judges),
             k=self.k_neighbors,
             towards_any_class=self.kind == "borderline-2",
             without_bases=(
                 f"has no borderline rows (other classes being half, but not all, of the {self.m_neighbors} nearest)"
             ),
         )
-
-
-def _is_in_danger(n_other_class: Ints, n_neighbors: Ints) -> Ints:
-    """1 for the rows of the paper's DANGER set, and 0 for safe rows and noise."""
-    return ((2 * n_other_class >= n_neighbors) & (n_other_class < n_neighbors)).astype(np.int64)

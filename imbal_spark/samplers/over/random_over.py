@@ -105,9 +105,7 @@ class RandomOverSampler(FeatureSampler):
         features = self._choose_features(request)
         growing = request.select_classes(request.changing_classes)
         fit_metric = partial(DistanceMetric.fit, standardize=False)
-        bases = find_neighborhoods(
-            growing.selection, growing.classes, growing.n_new, features, k=0, fit_metric=fit_metric, exact=True
-        )
+        bases = find_neighborhoods(growing, features, k=0, fit_metric=fit_metric, exact=True)
         n_labelled = sum(request.groups.counts.values())
         value_ranges = [value_range(feature) for feature in features]
         noise = Noise.by_silvermans_rule(bases.metrics, shrinkage, n_labelled, value_ranges)

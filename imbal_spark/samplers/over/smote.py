@@ -9,10 +9,10 @@ from imbal_spark._neighbors.metric import DistanceMetric
 from imbal_spark._neighbors.neighborhoods import Neighborhoods
 from imbal_spark._neighbors.within_classes import find_neighborhoods
 from imbal_spark._spark.table import Table
-from imbal_spark._utils.params import COLUMNS, ParamType, choice, from_settings, param
+from imbal_spark._utils.params import COLUMNS, ParamType, from_settings, param
 from imbal_spark._utils.public_api import public_api
 from imbal_spark.samplers.distance import warn_of_dominant_feature
-from imbal_spark.samplers.over.base import InterpolatingSampler, KNeighborsParams, ProvenanceParams
+from imbal_spark.samplers.over.base import InterpolatingSampler, KNeighborsParams
 from imbal_spark.samplers.request import SamplingRequest
 
 _CATEGORICAL_FEATURES = ParamType(
@@ -22,22 +22,9 @@ _CATEGORICAL_FEATURES = ParamType(
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class SMOTEParams(KNeighborsParams, ProvenanceParams):
-    """The parameters that SMOTE has beyond those of any sampler that measures distances."""
-
-    neighbors: str = param(
-        "exact",
-        choice("exact", "partition"),
-        "exact, or partition for millions of minority rows",
-        'With "partition", neighbours are sought within cells of near rows. That takes linear time, and the log gives '
-        "the share of the true neighbours that it finds.",
-    )
-
-
 @public_api()
 @dataclass(frozen=True, kw_only=True)
-class SMOTE(SMOTEParams, InterpolatingSampler):
+class SMOTE(KNeighborsParams, InterpolatingSampler):
     """Add rows that lie between a row and one of its k nearest neighbours of the same class.
 
     Every row is kept, and every row of a growing class is used as a base equally often, give or take one. Features may
@@ -47,7 +34,7 @@ class SMOTE(SMOTEParams, InterpolatingSampler):
     -----
     One Spark action infers the features if there are strings, one reads the features of the classes that grow, and one
     finds the neighbours. Other classes stay in the JVM. Above 12 million feature values, or 1 million under Spark
-    Connect, the search runs each time the result is read, so write the result out once.
+    Connect, the search is a block join, which takes about six actions.
 
     References
     ----------
@@ -63,13 +50,11 @@ class SMOTE(SMOTEParams, InterpolatingSampler):
     def _find_neighborhoods(self, request: SamplingRequest, features: Sequence[Feature]) -> Neighborhoods:
         growing = request.select_classes(request.changing_classes)
         neighborhoods = find_neighborhoods(
-            growing.selection,
-            growing.classes,
-            growing.n_new,
+            growing,
             features,
             self.k_neighbors,
             fit_metric=partial(DistanceMetric.fit, standardize=self.standardize),
-            exact=self.neighbors == "exact",
+            exact=self._is_exact,
         )
         warn_of_dominant_feature(features, list(neighborhoods.metrics.values()))
         return neighborhoods

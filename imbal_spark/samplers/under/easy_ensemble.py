@@ -114,7 +114,9 @@ def _count_used_rows(size: int, n_parts: int, n_subsets: int) -> int:
 
 def _divide_rows(request: SamplingRequest, n_parts: Counts, n_subsets: int) -> DataFrame:
     """A row in part p of a class with n parts is in the subsets p, p + n, p + 2n and so on."""
-    selection, classes, _ = request.select_labelled()
+    labelled = request.select_labelled()
+    selection = labelled.selection
+    classes = labelled.classes
     parts_of_group = np.array(list(n_parts.values()))[classes]
     rows = selection.assign_parts(Quotas.even(selection.sizes, parts_of_group, classes).up_to(n_subsets))
     rows = selection.add_group_values(rows, **{_N_PARTS: parts_of_group})

@@ -21,6 +21,7 @@ from imbal_spark._learning.member import ESTIMATOR, MemberFitter
 from imbal_spark._learning.pilot import ClassPilot, add_size_column, fit_pilots, pilot_fitter
 from imbal_spark._learning.tasks import RowDecoder
 from imbal_spark._learning.training import class_index_of
+from imbal_spark._neighbors.loaded import GroupedRows
 from imbal_spark._selection.priority import INCLUSION, SIZE, keep_by_priority
 from imbal_spark._selection.selection import KEY
 from imbal_spark._spark.frames import project, repartition_if_small
@@ -31,7 +32,7 @@ from imbal_spark._utils.public_api import public_api
 from imbal_spark.errors import ParameterError
 from imbal_spark.metrics.scores import POS_LABEL, positive_class
 from imbal_spark.samplers.base import Sampler
-from imbal_spark.samplers.request import ClassSelection, SamplingPlan, SamplingRequest
+from imbal_spark.samplers.request import SamplingPlan, SamplingRequest
 from imbal_spark.samplers.targets import STRATEGY, Strategy, check_stray_classes, limit_imbalance
 from imbal_spark.samplers.weights import WeightParams
 
@@ -190,7 +191,7 @@ def _hardness_of_score(score: Field, request: SamplingRequest, class_index: Colu
     return F.when(class_index == groups.classes.index(positive), -value).otherwise(value)
 
 
-def _first_bounds(cut: ClassSelection, pilots: Mapping[int, ClassPilot], has_strata: bool) -> Floats:
+def _first_bounds(cut: GroupedRows, pilots: Mapping[int, ClassPilot], has_strata: bool) -> Floats:
     """For each group, the share of the key range below which it very likely has more priorities than its target."""
     shares = ((1 + _SPARE_SHARE) * cut.targets + _SPARE_ROWS) / cut.selection.sizes
     if has_strata:

@@ -6,30 +6,39 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imbal_spark._neighbors.blocks import BlockedPoints, PointBlock, RowIds, RowSubset
+from imbal_spark._neighbors.blocks import BlockedPoints, PointBlock, RowSubset, State
+from imbal_spark._neighbors.join import search_blocks
 from imbal_spark._neighbors.lowest_scores import select_lowest
-from imbal_spark._utils.arrays import Floats, Ints
+from imbal_spark._neighbors.neighbors import NO_KEY, Neighbors
+from imbal_spark._neighbors.nominations import NOMINATOR, Nominations, nominate
+from imbal_spark._neighbors.scoped_search import Search
+from imbal_spark._utils.arrays import Ints
 from imbal_spark._utils.params import Label, ParamType, integer, is_integer, param
 from imbal_spark._utils.public_api import public_api
 from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.errors import DataError
-from imbal_spark.samplers.distance import DistanceSampler, keep_rows
+from imbal_spark.samplers.distance import NeighborSampler, remaining_rows
 from imbal_spark.samplers.request import CountedRows, SamplingPlan, SamplingRequest
 
 log = logging.getLogger(__name__)
+
+_SCORE = "sum of distances"
+_NEAREST = "nearest rows"
+_IS_FILLED = "which places are filled"
+_IS_LISTED = "is on the list"
 
 _VERSION = ParamType("1, 2 or 3", lambda value: is_integer(value) and 1 <= value <= 3, convert=int, parse=int)
 
 
 @public_api()
 @dataclass(frozen=True, kw_only=True)
-class NearMiss(DistanceSampler):
+class NearMiss(NeighborSampler):
     """Keep the rows of each large class by their mean distance to `n_neighbors` rows of the smallest class.
 
     Notes
     -----
-    This takes about five Spark actions. The driver holds a bounded batch of the smallest class, and the keys of the
-    kept rows.
+    The large classes are compared with the smallest. That takes one Spark action if the table fits a closure, and about
+    eight otherwise.
 
     References
     ----------
@@ -64,35 +73,37 @@ class NearMiss(DistanceSampler):
         (minority,) = request.positions_of([self._find_minority(request)])
         labelled = request.select_labelled()
         n_kept = np.where(np.isin(labelled.classes, classes), labelled.targets, 0)
+        _check_minority_in_each_stratum(request, minority, n_kept)
 
         with self._load_points(request, self._choose_features(request)) as loaded:
-            if request.groups.strata:
-                _check_minority_in_each_stratum(request, loaded.points, minority, n_kept)
-            kept = self._find_rows_to_keep(loaded.points, classes, minority, n_kept)
+            points = loaded.points
+            kept = self._find_rows_to_keep(points, classes, minority, n_kept)
+            n_missing = int(n_kept.sum()) - kept.size
+            if n_missing:
+                log.warning(
+                    "The list of version 3 is %s short of the targets. Raise n_neighbors_ver3", pluralize(n_missing)
+                )
+            points.drop(points.of_classes(classes).minus(kept))
+            return remaining_rows(request, loaded)
 
-        n_missing = int(n_kept.sum()) - len(kept.keys)
-        if n_missing:
-            log.warning(
-                "The list of version 3 is %s short of the targets. Raise n_neighbors_ver3", pluralize(n_missing)
-            )
-        return keep_rows(request, loaded, kept, labels)
-
-    def _find_rows_to_keep(self, points: BlockedPoints, classes: Sequence[int], minority: int, n_kept: Ints) -> RowIds:
+    def _find_rows_to_keep(
+        self, points: BlockedPoints, classes: Sequence[int], minority: int, n_kept: Ints
+    ) -> RowSubset:
         """`n_kept[g]` rows of each group g."""
         minority_rows = points.of_classes([minority])
         if self.version == 3:
             candidates = _list_nearest_rows(points, minority_rows, classes, self.n_neighbors_ver3)
         else:
             candidates = points.of_classes(classes)
-        points.store_distances(candidates, minority_rows, self.n_neighbors, farthest=self.version == 2)
         sign = -1 if self.version == 3 else 1
 
-        def score(block: PointBlock) -> Floats:
-            # A stratum with too few minority rows leaves places infinite, and distances to the farthest are negated.
-            squared_distances = np.abs(np.where(np.isinf(block.state), 0, block.state))
-            return np.where(candidates.contains(block), sign * np.sqrt(squared_distances).sum(axis=1), np.nan)
+        def add_distances(rows: PointBlock, found: Neighbors) -> State:
+            # A stratum with too few minority rows leaves places empty, and distances to the farthest are negated.
+            return {_SCORE: sign * np.sqrt(np.abs(np.where(found.is_filled, found.distances, 0))).sum(axis=1)}
 
-        return select_lowest(points, score, n_kept)
+        search = Search(self.n_neighbors, farthest=self.version == 2, keeps_self=True)
+        search_blocks(points, candidates, search, add_distances, minority_rows)
+        return select_lowest(points, candidates, lambda block: block.state[_SCORE], n_kept)
 
     def _find_minority(self, request: SamplingRequest) -> Label:
         counts = self._without_skipped(request.groups.counts)
@@ -116,17 +127,26 @@ class NearMiss(DistanceSampler):
 
 def _list_nearest_rows(points: BlockedPoints, minority_rows: RowSubset, classes: Sequence[int], k: int) -> RowSubset:
     """The k nearest rows of each of these classes to each minority row."""
-    keys = []
+
+    def note_nearest(rows: PointBlock, found: Neighbors) -> State:
+        return {_NEAREST: found.keys, _IS_FILLED: found.is_filled}
+
+    def nominate_nearest(block: PointBlock) -> Nominations:
+        return Nominations.of(block.state[_NEAREST][block.state[_IS_FILLED]])
+
+    def add_to_list(block: PointBlock) -> State:
+        return {_IS_LISTED: (block.state[NOMINATOR] != NO_KEY) | block.state.get(_IS_LISTED, False)}
+
     for index in classes:
-        for _, found in points.search(minority_rows, k, points.of_classes([index])):
-            keys.append(found.keys[found.is_filled])
-    return RowSubset.with_keys(np.unique(np.concatenate(keys)))
+        search_blocks(points, minority_rows, Search(k), note_nearest, points.of_classes([index]))
+        nominate(points, nominate_nearest, k * minority_rows.size)
+        points.assign(add_to_list)
+    return points.flagged(_IS_LISTED)
 
 
-def _check_minority_in_each_stratum(
-    request: SamplingRequest, points: BlockedPoints, minority: int, n_kept: Ints
-) -> None:
-    stranded = np.intersect1d(points.find_groups_without(minority), np.flatnonzero(n_kept))
+def _check_minority_in_each_stratum(request: SamplingRequest, minority: int, n_kept: Ints) -> None:
+    labelled = request.select_labelled()
+    stranded = np.flatnonzero((n_kept > 0) & ~np.isin(labelled.strata, labelled.strata[labelled.classes == minority]))
     if len(stranded):
         raise DataError(
             f"{request.describe_labelled_group(stranded[0])} has no row of class "

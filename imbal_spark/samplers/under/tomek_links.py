@@ -5,9 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imbal_spark._neighbors.blocks import BlockedPoints, RowIds, RowSubset
+from imbal_spark._neighbors.blocks import BlockedPoints, PointBlock, State
+from imbal_spark._neighbors.join import search_blocks
+from imbal_spark._neighbors.neighbors import NO_KEY, Neighbors
+from imbal_spark._neighbors.nominations import NOMINATOR, Nominations, find_nominees, nominate
+from imbal_spark._neighbors.scoped_search import Search
 from imbal_spark._utils.public_api import public_api
-from imbal_spark.samplers.under.cleaner import Cleaner
+from imbal_spark.samplers.under.cleaner import ClassRoles, Cleaner
+
+_NEAREST = "nearest row"
+_HAS_PARTNER = "the nearest row is of another class"
+_IS_END = "is an end of a link"
+_DISTANCE = "distance to the nearest row"
 
 
 @public_api()
@@ -19,8 +28,8 @@ class TomekLinks(Cleaner):
 
     Notes
     -----
-    The rows outside the largest class are compared with all rows, twice, in about six Spark actions. The driver holds
-    a bounded batch of those rows, and the keys of the dropped ones.
+    The rows outside the largest class are compared with all rows, and so are their nearest. That takes one Spark action
+    if the table fits a closure, and about ten otherwise.
 
     References
     ----------
@@ -33,20 +42,34 @@ class TomekLinks(Cleaner):
     (True, 100)
     """
 
-    def _find_rows_to_drop(self, points: BlockedPoints, classes: Sequence[int]) -> RowIds:
-        to_clean = points.of_classes(classes)
-        ends = []
-        # Every link has an end outside the largest class, so the search starts from those rows.
-        for rows, nearest in points.search(points.of_classes(points.smaller_classes), k=1):
-            has_partner = nearest.is_other_class(rows.classes)[:, 0]
-            rows = rows[has_partner]
-            partner_keys = nearest.keys[has_partner, 0]
+    def _clean(self, points: BlockedPoints, classes: ClassRoles) -> None:
+        drop_tomek_links(points, classes.to_clean)
 
-            for partners, their_nearest in points.search(RowSubset.with_keys(np.unique(partner_keys)), k=1):
-                # A batch is sorted by key, and may hold only some of the partners.
-                position = np.minimum(np.searchsorted(partners.keys, partner_keys), len(partners) - 1)
-                is_in_batch = partners.keys[position] == partner_keys
-                is_link = is_in_batch & (their_nearest.keys[position, 0] == rows.keys)
-                for end in (rows[is_link], partners[position[is_link]]):
-                    ends.append(RowIds.of(end, to_clean.contains(end)))
-        return RowIds.union(ends)
+
+def drop_tomek_links(points: BlockedPoints, classes: Sequence[int]) -> None:
+    """Drop those ends of all links that are of these classes."""
+
+    def note_nearest(rows: PointBlock, found: Neighbors) -> State:
+        is_other_class = found.is_other_class(rows.classes)[:, 0]
+        return {_HAS_PARTNER: is_other_class, _NEAREST: found.keys[:, 0], _DISTANCE: found.distances[:, 0]}
+
+    def nominate_nearest(block: PointBlock) -> Nominations:
+        nominations = Nominations(block.state[_NEAREST], block.state[_DISTANCE], block.keys)
+        return nominations.take(np.flatnonzero(block.state[_HAS_PARTNER]))
+
+    def find_links(rows: PointBlock, found: Neighbors) -> State:
+        return {_IS_END: found.keys[:, 0] == rows.state[NOMINATOR]}
+
+    def nominate_other_end(block: PointBlock) -> Nominations:
+        return Nominations.of(block.state[NOMINATOR][block.state[_IS_END]])
+
+    # Every link has an end outside the largest class, so only those rows and their nearest are searched.
+    smaller = points.of_classes(points.smaller_classes)
+    search_blocks(points, smaller, Search(1), note_nearest)
+    partners = find_nominees(points, nominate_nearest, smaller.size)
+    search_blocks(points, partners, Search(1), find_links)
+    nominate(points, nominate_other_end, partners.size)
+    ends = points.where(
+        lambda block: block.state[_IS_END] | (block.state[NOMINATOR] != NO_KEY), points.of_classes(classes)
+    )
+    points.drop(ends)
