@@ -47,14 +47,18 @@ if TYPE_CHECKING:
     from imbal_spark.samplers.compose.smote_tomek import SMOTETomek
     from imbal_spark.samplers.over.adasyn import ADASYN
     from imbal_spark.samplers.over.borderline import BorderlineSMOTE
+    from imbal_spark.samplers.over.kmeans_smote import KMeansSMOTE
     from imbal_spark.samplers.over.random_over import RandomOverSampler
     from imbal_spark.samplers.over.smote import SMOTE, SMOTENC
+    from imbal_spark.samplers.over.svm_smote import SVMSMOTE
     from imbal_spark.samplers.request import SamplingPlan
     from imbal_spark.samplers.under.all_knn import AllKNN
+    from imbal_spark.samplers.under.cluster_centroids import ClusterCentroids
     from imbal_spark.samplers.under.condensed import CondensedNearestNeighbour
     from imbal_spark.samplers.under.easy_ensemble import EasyEnsembleSampler
     from imbal_spark.samplers.under.edited import EditedNearestNeighbours
     from imbal_spark.samplers.under.hard_negative import HardNegativeSampler
+    from imbal_spark.samplers.under.instance_hardness import InstanceHardnessThreshold
     from imbal_spark.samplers.under.near_miss import NearMiss
     from imbal_spark.samplers.under.neighborhood_cleaning import NeighbourhoodCleaningRule
     from imbal_spark.samplers.under.one_sided import OneSidedSelection
@@ -110,6 +114,8 @@ _MODULES = {
     "SMOTE": "samplers.over.smote",
     "SMOTENC": "samplers.over.smote",
     "BorderlineSMOTE": "samplers.over.borderline",
+    "SVMSMOTE": "samplers.over.svm_smote",
+    "KMeansSMOTE": "samplers.over.kmeans_smote",
     "ADASYN": "samplers.over.adasyn",
     "TomekLinks": "samplers.under.tomek_links",
     "EditedNearestNeighbours": "samplers.under.edited",
@@ -119,6 +125,8 @@ _MODULES = {
     "CondensedNearestNeighbour": "samplers.under.condensed",
     "OneSidedSelection": "samplers.under.one_sided",
     "NearMiss": "samplers.under.near_miss",
+    "InstanceHardnessThreshold": "samplers.under.instance_hardness",
+    "ClusterCentroids": "samplers.under.cluster_centroids",
     "SMOTETomek": "samplers.compose.smote_tomek",
     "SMOTEENN": "samplers.compose.smote_enn",
     "TopK": "metrics.top_k",
@@ -132,6 +140,7 @@ __all__ = [
     "SMOTE",
     "SMOTEENN",
     "SMOTENC",
+    "SVMSMOTE",
     "AllKNN",
     "BalanceCascadeClassifier",
     "BalancedBaggingClassifier",
@@ -140,6 +149,7 @@ __all__ = [
     "ClassCounts",
     "ClassWeighter",
     "ClassificationReport",
+    "ClusterCentroids",
     "Comparison",
     "ComparisonReport",
     "CondensedNearestNeighbour",
@@ -151,6 +161,8 @@ __all__ = [
     "Evaluation",
     "HardNegativeSampler",
     "ImbalSparkError",
+    "InstanceHardnessThreshold",
+    "KMeansSMOTE",
     "LocalModel",
     "MissingSparkError",
     "Model",

@@ -21,6 +21,7 @@ from imbal_spark._learning.ensemble import BALANCED_SMOOTHING, Member, Preproces
 from imbal_spark._learning.export import FORESTS, to_member
 from imbal_spark._learning.rows import RowBlock
 from imbal_spark._utils.arrays import Floats, Ints, Matrix
+from imbal_spark._utils.estimators import clone_with_seed
 from imbal_spark._utils.params import ParamType
 from imbal_spark.errors import DataError, ParameterError
 
@@ -162,12 +163,10 @@ class MemberFitter:
 
     def _new_estimator(self, n_rows: int, member_number: int, *, stops_early: bool) -> Any:
         if self.estimator is not None:
-            estimator = clone(self.estimator)
+            estimator = self.estimator
         else:
             estimator = default_stopped_estimator(n_rows) if stops_early else default_estimator(n_rows)
-        seed = int(np.random.SeedSequence([self.seed, member_number]).generate_state(1)[0])
-        seeds = {name: seed for name in estimator.get_params() if name.endswith("random_state")}
-        estimator.set_params(**seeds)
+        estimator = clone_with_seed(estimator, self.seed, member_number)
         boosters.suit_to_a_task(estimator)
         return estimator
 

@@ -13,6 +13,7 @@ if they fit a closure, and otherwise on the executors. These steps work on eithe
 | `nominations.nominate` | lets rows name other rows |
 | `lowest_scores.select_lowest` | picks each group's rows of lowest score |
 | `allocation.allocate` | shares new rows among base rows |
+| `clustering.find_clusters` | runs k-means in each group |
 | `editing`, `condensing` | Wilson's rule and Hart's, which several samplers share |
 
 `loaded.LoadedPoints` leads from the blocks back to a DataFrame. `graph_join` makes of them a

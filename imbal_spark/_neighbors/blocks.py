@@ -18,7 +18,7 @@ import numpy as np
 from imbal_spark._neighbors.points import KeyedPoints, Points, as_positions
 from imbal_spark._spark.pool import Message, Pool
 from imbal_spark._utils import limits
-from imbal_spark._utils.arrays import Bools, Floats, Ints, ceil_div, keyed_uniform, split_by_value
+from imbal_spark._utils.arrays import Bools, Floats, Ints, ceil_div, keyed_uniform, run_offsets, split_by_value
 
 State = Mapping[str, np.ndarray]
 """Arrays by name, each with an entry for each row."""
@@ -27,6 +27,9 @@ _IS_DROPPED = "is dropped"
 
 _SAMPLE_STREAM = 2
 """The random numbers that draw samples. They must not be the keys themselves, by which ties are broken."""
+
+_MIN_SAMPLE_ROWS = 1000
+"""However wide the rows, a model is fitted to this many."""
 
 _VALUES_BESIDE_FEATURES = 4
 """A row's key, class, group and stratum."""
@@ -117,7 +120,7 @@ TaskRunner = Callable[[Callable[[int], Any], int], list[Any]]
 
 @dataclass(frozen=True)
 class Capacity:
-    """What decides how rows travel. It never changes a result."""
+    """What decides how rows travel. Nothing but the width may change a result."""
 
     width: int
     """About how many feature values a row has."""
@@ -129,6 +132,10 @@ class Capacity:
     def fits_closure(self, n_rows: int, values_per_row: int = 0) -> bool:
         """Whether so many rows may pass through the driver, with their features or else with `values_per_row`."""
         return n_rows * (values_per_row or self.width + _VALUES_BESIDE_FEATURES) <= self.closure_values
+
+    def limit_sample(self, n_rows: int) -> int:
+        """So many rows for the driver to fit a model to, or fewer if they are wide."""
+        return min(n_rows, max(_MIN_SAMPLE_ROWS, limits.MODEL_SAMPLE_VALUES // self.width))
 
     @property
     def block_rows(self) -> int:
@@ -232,6 +239,22 @@ class BlockedPoints:
         contains = subset.contains
         self.assign(lambda block: {_IS_DROPPED: contains(block) | ~block.remains})
         self.sizes = self.sizes - subset.sizes
+
+    def divide_groups(self, part_of: Callable[[PointBlock], Ints], n_parts: int) -> None:
+        """Make group g into the groups from `g * n_parts` on, by each row's part. One pass counts them."""
+        self.pool.update(lambda block: replace(block, groups=block.groups * n_parts + part_of(block)))
+        self.group_classes = np.repeat(self.group_classes, n_parts)
+        self.group_strata = np.repeat(self.group_strata, n_parts)
+        self.sizes = np.repeat(self.sizes, n_parts)
+        self.sizes = self.where(lambda block: block.remains).sizes
+
+    def collect_sample(self, subset: RowSubset, max_rows: int) -> PointBlock:
+        """About `max_rows` of the subset at most, or fewer if they are wide. The larger classes are cut to one size."""
+        max_rows = self.capacity.limit_sample(max_rows)
+        class_sizes = np.bincount(self.group_classes, subset.sizes)
+        ascending = np.sort(class_sizes)
+        rows_per_class = ((max_rows - run_offsets(ascending)) / np.arange(len(ascending), 0, -1)).max()
+        return self.collect(subset.sample(rows_per_class / np.maximum(1, class_sizes)[self.group_classes]))
 
     def collect(self, subset: RowSubset) -> PointBlock:
         """The subset's rows on the driver, without their state. One pass."""

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from imbal_spark._features.columns import FeatureColumn
-from imbal_spark._utils.arrays import Ints, expand_run_range
+from imbal_spark._utils.arrays import Floats, Ints, expand_run_range
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class NeighborGraph:
     neighbors: np.ndarray
     """For each row, the positions of its k nearest, nearest first. They mean nothing for a row that is no base."""
     new_row_ends: Ints
+    step_scales: Floats | None = None
+    """For each row, the largest share of the way to a neighbour that its new rows go. Below 0, they go away."""
 
     @property
     def n_new_rows(self) -> int:

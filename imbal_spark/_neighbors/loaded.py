@@ -50,21 +50,18 @@ class LoadedPoints:
     source: DataFrame
     """What `export` keeps lasts as long as the DataFrames that are made from this one afterwards."""
 
-    def export(
-        self, to_columns: Callable[[PointBlock], Mapping[str, Ints]], names: list[str], n_rows: int
-    ) -> DataFrame:
-        """A table of longs from the blocks, with `n_rows` at most. It outlasts the blocks, and is ready to be joined.
+    def export(self, to_rows: Callable[[PointBlock], Ints], names: list[str], max_rows: int) -> DataFrame:
+        """A table of longs, from a matrix for each block. It outlasts the blocks, and is ready to be joined.
 
         One pass. Few rows are collected. Many stay on the executors, in a copy where Spark allows one.
         """
         pool = self.points.pool
-        if isinstance(pool, SparkPool) and not self.points.capacity.fits_closure(n_rows, len(names)):
+        if isinstance(pool, SparkPool) and not self.points.capacity.fits_closure(max_rows, len(names)):
             schema = ", ".join(f"{name} bigint" for name in names)
-            rows = pool.to_rows(lambda block: pd.DataFrame(to_columns(block), columns=names), schema)
+            rows = pool.to_rows(lambda block: pd.DataFrame(to_rows(block), columns=names), schema)
             return keep_result(rows, self.source).hint("merge")
-        parts = pool.gather(to_columns)
-        columns = {name: np.concatenate([part[name] for part in parts]) for name in names}
-        return local_frame(self.rows.sparkSession, columns)
+        columns = np.concatenate(pool.gather(to_rows)).T
+        return local_frame(self.rows.sparkSession, dict(zip(names, columns, strict=True)))
 
     def remaining_rows(self, classes: Sequence[int], n_before: int) -> DataFrame:
         """The rows without those that were dropped. Only rows of these classes, which had `n_before`, are right.
@@ -74,8 +71,8 @@ class LoadedPoints:
         n_remaining = self.points.of_classes(classes).size
         lists_remaining = 2 * n_remaining < n_before
 
-        def list_keys(block: PointBlock) -> dict[str, Ints]:
-            return {KEY: block.keys[np.isin(block.classes, classes) & (block.remains == lists_remaining)]}
+        def list_keys(block: PointBlock) -> Ints:
+            return block.keys[np.isin(block.classes, classes) & (block.remains == lists_remaining), None]
 
         if not n_remaining:
             return self.rows.where("false")

@@ -23,6 +23,8 @@ class Neighborhoods:
     """The metric of each class, by its position; or a single one for all classes."""
     generate_rows: Callable[[RowGenerator, T.StructType], DataFrame]
     """Runs a generator on every `NeighborGraph`, wherever those are. The result is lazy, and has the given schema."""
+    extrapolates: bool = False
+    """Whether the graphs have `step_scales`."""
 
 
 def generate_frames(generator: RowGenerator, graph: NeighborGraph) -> Iterator[pd.DataFrame]:

@@ -8,13 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imbal_spark._neighbors.blocks import BlockedPoints, PointBlock, RowSubset
-from imbal_spark._neighbors.neighbors import NO_KEY
+from imbal_spark._neighbors.blocks import BlockedPoints, PointBlock, RowSubset, State
+from imbal_spark._neighbors.join import search_blocks
+from imbal_spark._neighbors.neighbors import NO_KEY, Neighbors
+from imbal_spark._neighbors.scoped_search import Search
 from imbal_spark._spark.pool import Exchange, Message
 from imbal_spark._utils.arrays import Floats, Ints, run_starts
 
 NOMINATOR = "nominator"
 """The state with the key of the nearest row that has nominated this one, or `NO_KEY`."""
+
+_NEAREST = "nearest rows"
+_IS_FILLED = "which places are filled"
 
 
 class Nominations(NamedTuple):
@@ -66,6 +71,18 @@ def find_nominees(
     """The rows that `nominate` gives a nominator. One more pass counts them."""
     nominate(points, write, max_nominees)
     return points.where(lambda block: block.state[NOMINATOR] != NO_KEY, within)
+
+
+def find_nearest_rows(points: BlockedPoints, queries: RowSubset, k: int, reference: RowSubset) -> RowSubset:
+    """The reference rows that are among the k nearest of any query."""
+
+    def note_nearest(rows: PointBlock, found: Neighbors) -> State:
+        return {_NEAREST: found.keys, _IS_FILLED: found.is_filled}
+
+    search_blocks(points, queries, Search(k), note_nearest, reference)
+    return find_nominees(
+        points, lambda block: Nominations.of(block.state[_NEAREST][block.state[_IS_FILLED]]), k * queries.size
+    )
 
 
 def _with_nominators(block: PointBlock, nearest: Nominations) -> PointBlock:

@@ -29,7 +29,7 @@ def find_dummies(
     metrics: Collection[DistanceMetric],
     reserved: Sequence[Field | None],
     *,
-    adds_noise: bool,
+    is_interpolated: bool,
 ) -> Dummies:
     """The features that new rows must copy from their base row. `reserved` columns belong to no group of dummies.
 
@@ -38,7 +38,7 @@ def find_dummies(
     in `metrics` already rule it out.
     """
     columns = {position for position, feature in enumerate(features) if _is_encoded_category(feature)}
-    columns |= _find_by_values(table, features, metrics, reserved, adds_noise)
+    columns |= _find_by_values(table, features, metrics, reserved, is_interpolated)
     if columns:
         names = [features[position].field.name for position in sorted(columns)]
         log.info("Copied from the base row, as dummies: %s", quote_all(names))
@@ -55,11 +55,11 @@ def _find_by_values(
     features: Sequence[Feature],
     metrics: Collection[DistanceMetric],
     reserved: Sequence[Field | None],
-    adds_noise: bool,
+    is_interpolated: bool,
 ) -> set[int]:
     """The positions of the features whose values show them to be dummies."""
     suspects = [position for position, feature in enumerate(features) if _may_be_dummy(feature, position, metrics)]
-    would_blend = [_would_blend(features[position], adds_noise) for position in suspects]
+    would_blend = [_would_blend(features[position], is_interpolated) for position in suspects]
 
     # Some columns of a group may be left out of the features.
     taken = {feature.field.ref for feature in features} | {field.ref for field in reserved if field}
@@ -89,9 +89,9 @@ def _may_be_dummy(feature: Feature, position: int, metrics: Collection[DistanceM
     return all(isinstance(found, DenseStatistics) and may_be_binary(found.median, found.std) for found in by_class)
 
 
-def _would_blend(feature: Feature, adds_noise: bool) -> bool:
+def _would_blend(feature: Feature, is_interpolated: bool) -> bool:
     """Whether a column of 0 and 1 could get a third value. A category cannot, nor an integer between the two."""
-    return feature.kind == "number" and (adds_noise or not isinstance(feature.field.type, T.IntegralType))
+    return feature.kind == "number" and (not is_interpolated or not isinstance(feature.field.type, T.IntegralType))
 
 
 def _is_encoded_category(feature: Feature) -> bool:

@@ -4,8 +4,8 @@ Array code: no Spark.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,9 +13,8 @@ from imbal_spark._features.columns import Categories, FeatureColumn, Vectors
 from imbal_spark._neighbors.graph import NeighborGraph
 from imbal_spark._synthesis.dummies import Dummies
 from imbal_spark._synthesis.interpolation import Parents, draw_parents, interpolate
-from imbal_spark._synthesis.noise import Noise
-from imbal_spark._synthesis.outputs import copy_from_base
-from imbal_spark._utils.arrays import ceil_div
+from imbal_spark._synthesis.outputs import Outputs, copy_from_base
+from imbal_spark._utils.arrays import Ints, ceil_div
 
 # Columns that a batch may have beside the features. Those are named c0, c1 and so on, so no name can clash.
 CLASS = "new_class"
@@ -27,16 +26,25 @@ _VALUES_PER_BATCH = 1 << 19
 """4 MB of doubles: enough to make the cost of a batch small, and far below any limit of Arrow or of a worker."""
 
 
+class Variation(Protocol):
+    """A way to make new rows near their base rows, with no second parent."""
+
+    def vary(self, graph: NeighborGraph, feature: int, bases: Ints, numbers: Ints, fixed_slots: Ints | None) -> Outputs:
+        """One feature of new rows, which are given as by `graph.find_bases`. A vector keeps its `fixed_slots`."""
+
+
 @dataclass(frozen=True)
 class SyntheticRowGenerator:
-    """A `RowGenerator` that interpolates between parents or, given `noise`, perturbs base rows."""
+    """A `RowGenerator` that interpolates between parents or, given a `variation`, varies base rows."""
 
     output_names: Mapping[int, Sequence[str]]
     """For each feature to generate, by its position: the names of its columns in the result."""
     parent_cols: Sequence[str]
     """Those of `BASE_KEY`, `NEIGHBOR_KEY` and `STEP` that the result has. It always has `CLASS`."""
     dummies: Dummies
-    noise: Noise | None = None
+    variation: Variation | None = None
+    value_ranges: Mapping[int, tuple[float, float]] = field(default_factory=dict)
+    """What each feature's type holds, if rows may lie beyond their parents."""
 
     def count_batches(self, graph: NeighborGraph) -> int:
         return ceil_div(graph.n_new_rows, self._batch_rows(graph))
@@ -47,7 +55,7 @@ class SyntheticRowGenerator:
 
     def generate_range(self, graph: NeighborGraph, start: int, stop: int) -> dict[str, Any]:
         """The new rows from `start` up to `stop`."""
-        if self.noise is None:
+        if self.variation is None:
             parents = draw_parents(graph, start, stop)
         else:
             bases, numbers = graph.find_bases(start, stop)
@@ -59,10 +67,10 @@ class SyntheticRowGenerator:
             fixed_slots = self.dummies.slots.get(feature)
             if feature in self.dummies.columns:
                 outputs = copy_from_base(column, parents.bases)
-            elif self.noise is None:
-                outputs = interpolate(column, parents, graph.neighbors, fixed_slots)
+            elif self.variation is None:
+                outputs = interpolate(column, parents, graph.neighbors, fixed_slots, self.value_ranges.get(feature))
             else:
-                outputs = self.noise.perturb(graph, feature, bases, numbers, fixed_slots)
+                outputs = self.variation.vary(graph, feature, bases, numbers, fixed_slots)
             result.update(zip(names, outputs, strict=True))
 
         about_parents = {

@@ -45,21 +45,30 @@ def draw_parents(graph: NeighborGraph, start: int, stop: int) -> Parents:
     neighbors = graph.neighbors[bases, (keyed_uniform(keys, numbers, _NEIGHBOR_STREAM) * k).astype(np.int64)]
     # Borderline-SMOTE 2 goes less than half the way to a row of another class.
     max_steps = np.where(graph.classes[neighbors] == graph.classes[bases], 1.0, 0.5)
+    if graph.step_scales is not None:
+        max_steps *= graph.step_scales[bases]
     return Parents(bases, neighbors, keyed_uniform(keys, numbers, _STEP_STREAM) * max_steps)
 
 
 def interpolate(
-    column: FeatureColumn, parents: Parents, all_neighbors: np.ndarray, fixed_slots: Ints | None = None
+    column: FeatureColumn,
+    parents: Parents,
+    all_neighbors: np.ndarray,
+    fixed_slots: Ints | None = None,
+    value_range: tuple[float, float] | None = None,
 ) -> Outputs:
-    """One feature of the new rows. `all_neighbors` are the graph's, and a vector keeps its `fixed_slots`."""
+    """One feature of the new rows. `all_neighbors` are the graph's, and a vector keeps its `fixed_slots`.
+
+    Numbers stay within `value_range`, which only steps below 0 need.
+    """
     if isinstance(column, Categories):
         return _vote_on_categories(column, parents, all_neighbors)
     if isinstance(column, Vectors):
         return _interpolate_vectors(column, parents, fixed_slots)
-    return _interpolate_numbers(column, parents)
+    return _interpolate_numbers(column, parents, value_range)
 
 
-def _interpolate_numbers(column: Numbers, parents: Parents) -> Outputs:
+def _interpolate_numbers(column: Numbers, parents: Parents, value_range: tuple[float, float] | None) -> Outputs:
     # This is base + step * (neighbour - base), computed in place because it is the hot loop of SMOTE.
     base_values = column.values.take(parents.bases, axis=0)
     values = column.values.take(parents.neighbors, axis=0)
@@ -69,7 +78,7 @@ def _interpolate_numbers(column: Numbers, parents: Parents) -> Outputs:
     np.copyto(values, base_values, where=np.isnan(values))
     if column.is_integer:
         np.rint(values, out=values)
-    return output_numbers(values)
+    return output_numbers(values if value_range is None else np.clip(values, *value_range))
 
 
 def _interpolate_vectors(column: Vectors, parents: Parents, fixed_slots: Ints | None) -> Outputs:

@@ -49,7 +49,7 @@ class Noise:
         bandwidth = (4 / ((width + 2) * n_rows)) ** (1 / (width + 4))
         return cls(metrics, {index: factor * bandwidth for index, factor in shrinkage.items()}, value_ranges)
 
-    def perturb(
+    def vary(
         self, graph: NeighborGraph, feature: int, bases: Ints, numbers: Ints, fixed_slots: Ints | None = None
     ) -> Outputs:
         """One feature of new rows, given as by `graph.find_bases`. Categories and `fixed_slots` get no noise."""

@@ -12,7 +12,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from imbal_spark._features.choice import Feature
-from imbal_spark._features.transfer import FeatureProfile
+from imbal_spark._features.transfer import FeatureProfile, value_range
 from imbal_spark._labels.column import label_literal
 from imbal_spark._neighbors.neighborhoods import Neighborhoods
 from imbal_spark._selection.groups import ClassGroups
@@ -21,8 +21,7 @@ from imbal_spark._spark.frames import project
 from imbal_spark._spark.table import INTERNAL, Field, Table
 from imbal_spark._synthesis import casts
 from imbal_spark._synthesis.find_dummies import find_dummies
-from imbal_spark._synthesis.generator import BASE_KEY, CLASS, NEIGHBOR_KEY, STEP, SyntheticRowGenerator
-from imbal_spark._synthesis.noise import Noise
+from imbal_spark._synthesis.generator import BASE_KEY, CLASS, NEIGHBOR_KEY, STEP, SyntheticRowGenerator, Variation
 from imbal_spark._utils import limits
 
 BASE_ID = f"{INTERNAL}base_id"
@@ -56,18 +55,19 @@ def make_synthetic_rows(
     id_field: Field | None,
     *,
     with_parent_ids: bool = False,
-    noise: Noise | None = None,
+    variation: Variation | None = None,
 ) -> DataFrame:
     """New rows with the columns of `table`, and then `BASE_ID` and `NEIGHBOR_ID` if those are asked for.
 
-    They lie between their parents or, given `noise`, around their base rows. The result is lazy, but finding dummy
+    They lie between their parents or, given a `variation`, near their base rows. The result is lazy, but finding dummy
     columns may run one Spark action.
     """
     reserved = [groups.label, id_field]
-    dummies = find_dummies(table, features, neighborhoods.metrics.values(), reserved, adds_noise=noise is not None)
+    is_interpolated = variation is None and not neighborhoods.extrapolates
+    dummies = find_dummies(table, features, neighborhoods.metrics.values(), reserved, is_interpolated=is_interpolated)
 
     sources = _ColumnSources()
-    _add_features(sources, features, neighborhoods.profiles, is_interpolated=noise is None)
+    _add_features(sources, features, neighborhoods.profiles, is_interpolated=is_interpolated)
     _add_other_columns(sources, table, groups, id_field)
     names = list(table.refs)
     if with_parent_ids and id_field:
@@ -84,7 +84,9 @@ def make_synthetic_rows(
     schema = T.StructType([*feature_fields, *parent_fields, T.StructField(CLASS, T.IntegerType())])
 
     output_names = {position: [output.name for output in outputs] for position, outputs in sources.generated.items()}
-    generator = SyntheticRowGenerator(output_names, [parent.name for parent in parent_fields], dummies, noise)
+    value_ranges = dict(enumerate(map(value_range, features))) if neighborhoods.extrapolates else {}
+    parent_cols = [parent.name for parent in parent_fields]
+    generator = SyntheticRowGenerator(output_names, parent_cols, dummies, variation, value_ranges)
     rows = neighborhoods.generate_rows(generator, schema)
     rows = _join_parents(rows, neighborhoods, BASE_KEY, sources.from_base)
     rows = _join_parents(rows, neighborhoods, NEIGHBOR_KEY, sources.from_neighbor)

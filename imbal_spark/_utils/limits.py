@@ -88,6 +88,9 @@ DRIVER_CURVE_POINTS = 200_000
 DRIVER_SEARCH_SECONDS = 1.0
 """Rows that the driver holds are searched there if that takes no longer than sending them to the executors would."""
 
+MODEL_SAMPLE_VALUES = 1_000_000
+"""The sample that a sampler fits a classifier or a clustering to. A model that keeps its rows still fits a closure."""
+
 CELL_SAMPLE_ROWS = 50_000
 """The usual sample that cells are fitted to. In an exact search every query is compared with it too."""
 

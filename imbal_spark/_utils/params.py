@@ -82,6 +82,16 @@ def choice(*options: str) -> ParamType:
     return ParamType(f"one of {quote_all(options)}", lambda value: isinstance(value, str) and value in options)
 
 
+def auto_or(param_type: ParamType) -> ParamType:
+    """The same values, or "auto"."""
+    return ParamType(
+        f'"auto" or {param_type.expects}',
+        lambda value: value == "auto" or param_type.accepts(value),
+        convert=lambda value: value if value == "auto" else param_type.convert(value),
+        parse=lambda text: text if text == "auto" else param_type.read("", text),
+    )
+
+
 def optional(param_type: ParamType) -> ParamType:
     """The same values, and None."""
     return ParamType(

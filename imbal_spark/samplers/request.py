@@ -86,6 +86,12 @@ class SamplingRequest:
         return [label for label, size in self.groups.counts.items() if size != self.targets[label]]
 
     @property
+    def changing_targets(self) -> Ints:
+        """For each group of `select_labelled`: its target if its class changes, and otherwise 0."""
+        labelled = self.select_labelled()
+        return np.where(np.isin(labelled.classes, self.positions_of(self.changing_classes)), labelled.targets, 0)
+
+    @property
     def adds_rows(self) -> bool:
         return any(self.targets[label] > size for label, size in self.groups.counts.items())
 

@@ -10,6 +10,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from imbal_spark._features.choice import Feature
+from imbal_spark._neighbors.graph_join import join_neighborhoods
+from imbal_spark._neighbors.loaded import LoadedPoints
 from imbal_spark._neighbors.neighborhoods import Neighborhoods
 from imbal_spark._spark.table import INTERNAL, Table
 from imbal_spark._synthesis.synthetic_rows import BASE_ID, NEIGHBOR_ID, make_synthetic_rows
@@ -79,14 +81,31 @@ class InterpolatingSampler(ProvenanceParams, NeighborSampler):
         added = {name: (name, F.col(source)) for name, source in self._provenance_cols().items()}
         return table.restore(rows, added)
 
-    def _require_bases(self, request: SamplingRequest, n_bases: Ints, lack: str) -> None:
-        """`n_bases` counts the base rows of each labelled group, and `lack` says what a group without any has not."""
+    def _require_bases(self, request: SamplingRequest, n_bases: Ints, lack: str, remedy: str = "Use SMOTE") -> None:
+        """`n_bases` counts the base rows of each labelled group, and `lack` describes a group without any."""
         stranded = np.flatnonzero((request.select_labelled().n_new > 0) & (n_bases == 0))
         if len(stranded):
             raise DataError(
                 f"{request.describe_labelled_group(stranded[0])} {lack}, so {type(self).__name__} has nothing to work "
-                "on. Use SMOTE, or leave the class out with skip_classes."
+                f"on. {remedy}, or leave the class out with skip_classes."
             )
+
+    def _join_bases(
+        self,
+        request: SamplingRequest,
+        loaded: LoadedPoints,
+        n_bases: int,
+        k: int,
+        *,
+        towards_any_class: bool = False,
+        out_step: float | None = None,
+    ) -> Neighborhoods:
+        """The neighbourhoods that the loaded points hold in their state, as `join_neighborhoods` takes it."""
+        parents = loaded.rows
+        if not towards_any_class:
+            parents = parents.where(request.groups.in_classes(request.changing_classes))
+        n_new = int(request.select_labelled().n_new.sum())
+        return join_neighborhoods(loaded, parents, min(n_bases, n_new), n_new, k, out_step)
 
     def _provenance_cols(self) -> dict[str, str]:
         """The columns to add, each with the working column that it comes from."""

@@ -10,7 +10,7 @@ from imbal_spark._features.choice import Feature
 from imbal_spark._neighbors.allocation import allocate
 from imbal_spark._neighbors.blocks import BlockedPoints, PointBlock, RowSubset, State
 from imbal_spark._neighbors.feature_reader import N_NEW
-from imbal_spark._neighbors.graph_join import NEIGHBOR_KEYS, join_neighborhoods
+from imbal_spark._neighbors.graph_join import NEIGHBOR_KEYS
 from imbal_spark._neighbors.join import search_blocks
 from imbal_spark._neighbors.neighborhoods import Neighborhoods
 from imbal_spark._neighbors.neighbors import Neighbors
@@ -80,9 +80,4 @@ class BorderSampler(InterpolatingSampler):
             bases = find_base_rows(loaded.points, request.positions_of(request.changing_classes), rule)
             self._require_bases(request, bases.sizes, rule.without_bases)
             allocate(loaded.points, N_NEW, bases, WEIGHT, rule.m, n_new)
-
-            parents = loaded.rows
-            if not rule.towards_any_class:
-                parents = parents.where(request.groups.in_classes(request.changing_classes))
-            n_bases = int(np.minimum(bases.sizes, n_new).sum())
-            return join_neighborhoods(loaded, parents, n_bases, int(n_new.sum()), rule.k)
+            return self._join_bases(request, loaded, bases.size, rule.k, towards_any_class=rule.towards_any_class)

@@ -32,9 +32,7 @@ class BorderlineSMOTE(KNeighborsParams, BorderSampler):
     {0: 900, 1: 450}
     """
 
-    m_neighbors: int = param(
-        10, integer(2), "for borderline-smote: how many nearest rows tell if a row is at the border"
-    )
+    m_neighbors: int = param(10, integer(2), "how many nearest rows tell if a row is at the border")
     kind: str = param(
         "borderline-1",
         choice("borderline-1", "borderline-2"),

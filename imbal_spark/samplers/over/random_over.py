@@ -109,7 +109,7 @@ class RandomOverSampler(FeatureSampler):
         n_labelled = sum(request.groups.counts.values())
         value_ranges = [value_range(feature) for feature in features]
         noise = Noise.by_silvermans_rule(bases.metrics, shrinkage, n_labelled, value_ranges)
-        return make_synthetic_rows(request.table, features, bases, request.groups, request.id_field, noise=noise)
+        return make_synthetic_rows(request.table, features, bases, request.groups, request.id_field, variation=noise)
 
 
 def _make_copies(request: SamplingRequest) -> DataFrame:

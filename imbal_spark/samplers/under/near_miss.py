@@ -10,7 +10,7 @@ from imbal_spark._neighbors.blocks import BlockedPoints, PointBlock, RowSubset, 
 from imbal_spark._neighbors.join import search_blocks
 from imbal_spark._neighbors.lowest_scores import select_lowest
 from imbal_spark._neighbors.neighbors import NO_KEY, Neighbors
-from imbal_spark._neighbors.nominations import NOMINATOR, Nominations, nominate
+from imbal_spark._neighbors.nominations import NOMINATOR, find_nearest_rows
 from imbal_spark._neighbors.scoped_search import Search
 from imbal_spark._utils.arrays import Ints
 from imbal_spark._utils.params import Label, ParamType, integer, is_integer, param
@@ -23,8 +23,6 @@ from imbal_spark.samplers.request import CountedRows, SamplingPlan, SamplingRequ
 log = logging.getLogger(__name__)
 
 _SCORE = "sum of distances"
-_NEAREST = "nearest rows"
-_IS_FILLED = "which places are filled"
 _IS_LISTED = "is on the list"
 
 _VERSION = ParamType("1, 2 or 3", lambda value: is_integer(value) and 1 <= value <= 3, convert=int, parse=int)
@@ -71,8 +69,7 @@ class NearMiss(NeighborSampler):
             return CountedRows(request.unchanged_rows(), request.groups.counts)
         classes = request.positions_of(labels)
         (minority,) = request.positions_of([self._find_minority(request)])
-        labelled = request.select_labelled()
-        n_kept = np.where(np.isin(labelled.classes, classes), labelled.targets, 0)
+        n_kept = request.changing_targets
         _check_minority_in_each_stratum(request, minority, n_kept)
 
         with self._load_points(request, self._choose_features(request)) as loaded:
@@ -128,18 +125,11 @@ class NearMiss(NeighborSampler):
 def _list_nearest_rows(points: BlockedPoints, minority_rows: RowSubset, classes: Sequence[int], k: int) -> RowSubset:
     """The k nearest rows of each of these classes to each minority row."""
 
-    def note_nearest(rows: PointBlock, found: Neighbors) -> State:
-        return {_NEAREST: found.keys, _IS_FILLED: found.is_filled}
-
-    def nominate_nearest(block: PointBlock) -> Nominations:
-        return Nominations.of(block.state[_NEAREST][block.state[_IS_FILLED]])
-
     def add_to_list(block: PointBlock) -> State:
         return {_IS_LISTED: (block.state[NOMINATOR] != NO_KEY) | block.state.get(_IS_LISTED, False)}
 
     for index in classes:
-        search_blocks(points, minority_rows, Search(k), note_nearest, points.of_classes([index]))
-        nominate(points, nominate_nearest, k * minority_rows.size)
+        find_nearest_rows(points, minority_rows, k, points.of_classes([index]))
         points.assign(add_to_list)
     return points.flagged(_IS_LISTED)
 
