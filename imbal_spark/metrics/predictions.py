@@ -17,7 +17,7 @@ from imbal_spark._spark.failures import translate_errors
 from imbal_spark._spark.table import Field, Table, is_text, type_name
 from imbal_spark._utils import limits
 from imbal_spark._utils.html import Tabular
-from imbal_spark._utils.params import COLUMN, Label, LabelParams
+from imbal_spark._utils.params import COLUMN, RATE, Label, LabelParams
 from imbal_spark._utils.public_api import public_api
 from imbal_spark._utils.text import pluralize, quote
 from imbal_spark.errors import DataError
@@ -35,7 +35,9 @@ class ClassificationReport(Tabular):
     confusion_matrix : pandas.DataFrame
         A row for each true class and a column for each predicted one. It holds counts, or sums of weights.
     per_class : pandas.DataFrame
-        Each class against the rest: `precision`, `recall`, `specificity`, `f1`, `g_mean`, and its rows as `support`.
+        Each class against the rest: `precision`, `recall`, `specificity`, `f1`, `g_mean`, `iba`, and its rows as
+        `support`. `g_mean` is the geometric mean of recall and specificity. `iba` is the index balanced accuracy,
+        `(1 + alpha * (recall - specificity)) * g_mean ** 2`.
     macro, weighted : dict of str to float
         The means of those metrics over the classes, plain and weighted by support.
     accuracy : float
@@ -100,7 +102,12 @@ class ClassificationReport(Tabular):
 @public_api(LabelParams)
 @translate_errors()
 def classification_report(
-    df: DataFrame, label_col: str = "label", *, prediction_col: str = "prediction", weight_col: str | None = None
+    df: DataFrame,
+    label_col: str = "label",
+    *,
+    prediction_col: str = "prediction",
+    weight_col: str | None = None,
+    alpha: float = 0.1,
 ) -> ClassificationReport:
     """Compare predicted labels with the true ones, for any number of classes.
 
@@ -111,7 +118,9 @@ def classification_report(
     prediction_col : str, default='prediction'
         The predicted labels. They must be strings if the labels are, and otherwise numbers or booleans.
     weight_col : str, optional
-        A column of row weights.
+        A column of row weights. A row of weight 2 counts as two rows.
+    alpha : float, default=0.1
+        How much the index balanced accuracy favours recall over specificity, from 0 to 1.
 
     Returns
     -------
@@ -122,19 +131,29 @@ def classification_report(
     -----
     It runs one Spark action. The driver holds the confusion matrix.
 
+    The figures are those of imbalanced-learn's `classification_report_imbalanced`, whose averages are `weighted` here.
+    With weights, its specificity, geometric mean and index balanced accuracy depend on the weights' scale, and equal
+    these where the mean weight is 1.
+
+    References
+    ----------
+    García, Mollineda and Sánchez (2009), "Index of balanced accuracy: a performance measure for skewed class
+    distributions".
+
     Examples
     --------
     >>> predicted = spark.sql("VALUES ('a', 'a'), ('a', 'a'), ('a', 'b'), ('b', 'b') AS t(label, prediction)")
     >>> print(im.classification_report(predicted))
-    class              precision  recall  specificity      f1  g_mean  support
-    a                     1.0000  0.6667       1.0000  0.8000  0.8165        3
-    b                     0.5000  1.0000       0.6667  0.6667  0.8165        1
-    macro mean            0.7500  0.8333       0.8333  0.7333  0.8165
-    weighted mean         0.8750  0.7500       0.9167  0.7667  0.8165
+    class              precision  recall  specificity      f1  g_mean     iba  support
+    a                     1.0000  0.6667       1.0000  0.8000  0.8165  0.6444        3
+    b                     0.5000  1.0000       0.6667  0.6667  0.8165  0.6889        1
+    macro mean            0.7500  0.8333       0.8333  0.7333  0.8165  0.6667
+    weighted mean         0.8750  0.7500       0.9167  0.7667  0.8165  0.6556
     accuracy              0.7500
     balanced_accuracy     0.8333
     mcc                   0.5774
     """
+    alpha = RATE.check("alpha", alpha)
     table = Table.of(df)
     label = table.find(COLUMN.check("label_col", label_col), "label_col")
     prediction = table.find(COLUMN.check("prediction_col", prediction_col), "prediction_col")
@@ -143,7 +162,7 @@ def classification_report(
     weight = numeric_column(table, weight_col, "weight_col")
     refuse_resampled(table, weight)
     matrix, unlabelled = _count_confusion_matrix(table, label, prediction, weight)
-    return _build_report(matrix, unlabelled)
+    return _build_report(matrix, unlabelled, alpha)
 
 
 def _count_confusion_matrix(
@@ -201,7 +220,7 @@ def _arrange_cells(
     return pd.DataFrame(matrix, index=names.rename("true"), columns=names.rename("predicted"))
 
 
-def _build_report(matrix: pd.DataFrame, unlabelled: int) -> ClassificationReport:
+def _build_report(matrix: pd.DataFrame, unlabelled: int, alpha: float) -> ClassificationReport:
     cells = matrix.to_numpy(float)
     correct = cells.diagonal()
     support = cells.sum(axis=1)
@@ -212,6 +231,8 @@ def _build_report(matrix: pd.DataFrame, unlabelled: int) -> ClassificationReport
     true_negatives = np.maximum(0, total - support - predicted + correct)
     one_against_rest = Confusion(tp=correct, fp=predicted - correct, fn=support - correct, tn=true_negatives)
     metrics = pd.DataFrame({name: getattr(one_against_rest, name) for name in _PER_CLASS_METRICS}, matrix.index)
+    dominance = metrics["recall"] - metrics["specificity"]
+    metrics["iba"] = (1 + alpha * dominance) * metrics["g_mean"] ** 2
 
     covariance = correct.sum() * total - support @ predicted
     predicted_variance = max(0, total**2 - predicted @ predicted)
@@ -220,7 +241,7 @@ def _build_report(matrix: pd.DataFrame, unlabelled: int) -> ClassificationReport
         confusion_matrix=matrix,
         per_class=metrics.assign(support=matrix.sum(axis=1)),
         macro=metrics.mean().to_dict(),
-        weighted={name: ratio(support @ metrics[name], total) for name in _PER_CLASS_METRICS},
+        weighted={name: ratio(support @ metrics[name], total) for name in metrics},
         accuracy=ratio(correct.sum(), total),
         balanced_accuracy=ratio(one_against_rest.recall.sum(), np.count_nonzero(support)),
         mcc=ratio(covariance, np.sqrt(predicted_variance * true_variance)),

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from imblearn.metrics import sensitivity_specificity_support
+from imblearn.metrics import classification_report_imbalanced, sensitivity_specificity_support
 from sklearn import metrics
 
 import imbal_spark as im
@@ -29,6 +29,31 @@ def test_a_report_of_many_classes_equals_scikit_learn(spark, weight_col):
     assert report.balanced_accuracy == pytest.approx(metrics.balanced_accuracy_score(**given))
     assert report.mcc == pytest.approx(metrics.matthews_corrcoef(**given))
     assert "weighted mean" in str(report)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("n_classes", "weight_col", "settings"), [(2, None, {}), (12, "w", {"alpha": 0.7})])
+def test_g_mean_and_index_balanced_accuracy_equal_imbalanced_learn(spark, n_classes, weight_col, settings):
+    random = np.random.default_rng(0)
+    label = np.minimum(random.geometric(0.4, 600), n_classes)
+    # Class 0 is predicted, but no row has it.
+    prediction = np.where(random.random(600) < 0.6, label, random.integers(n_classes, size=600))
+    data = pd.DataFrame({"label": label, "prediction": prediction, "w": 50 * random.random(600)})
+    report = im.classification_report(spark.createDataFrame(data), weight_col=weight_col, **settings)
+
+    # imbalanced-learn takes sums of weights from the number of rows, which is right only if the mean weight is 1.
+    weights = data.w / data.w.mean() if weight_col else None
+    expected = classification_report_imbalanced(label, prediction, sample_weight=weights, output_dict=True, **settings)
+    for ours, theirs in {"specificity": "spe", "g_mean": "geo", "iba": "iba"}.items():
+        by_class = [expected[str(name)][theirs] for name in report.per_class.index]
+        assert report.per_class[ours].tolist() == pytest.approx(by_class, abs=1e-9)
+        assert report.macro[ours] == pytest.approx(np.mean(by_class), abs=1e-9)
+        assert report.weighted[ours] == pytest.approx(expected[f"avg_{theirs}"], abs=1e-9)
+
+
+def test_an_alpha_above_one_is_refused(spark):
+    with pytest.raises(im.ParameterError, match="alpha must be a number from 0 to 1"):
+        im.classification_report(spark.range(2).selectExpr("id AS label", "id AS prediction"), alpha=10)
 
 
 def test_boolean_labels_meet_numeric_predictions(spark):
