@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from imbal_spark._features.choice import Feature
-from imbal_spark._neighbors.metric import DistanceMetric
+from imbal_spark._neighbors.metric import DistanceMetric, MetricFitter
 from imbal_spark._neighbors.neighborhoods import Neighborhoods
 from imbal_spark._neighbors.within_classes import find_neighborhoods
 from imbal_spark._spark.table import Table
@@ -68,11 +68,14 @@ class SMOTE(SMOTEParams, InterpolatingSampler):
             growing.n_new,
             features,
             self.k_neighbors,
-            fit_metric=partial(DistanceMetric.fit, standardize=self.standardize),
+            fit_metric=self._make_metric_fitter(request, features),
             exact=self.neighbors == "exact",
         )
         warn_of_dominant_feature(features, list(neighborhoods.metrics.values()))
         return neighborhoods
+
+    def _make_metric_fitter(self, request: SamplingRequest, features: Sequence[Feature]) -> MetricFitter:
+        return partial(DistanceMetric.fit, standardize=self.standardize)
 
     def _as_plain_smote(self) -> "SMOTE":
         return self
