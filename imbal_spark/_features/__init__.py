@@ -20,6 +20,8 @@ Turning them into the matrix that a model sees:
   length of arrays and vectors, and the span of times. `calendar` takes a time apart.
 - `statistics` turns a large category into a few numbers, from the counts that `level_counting` makes.
 
-Other packages may use `choice`, `transfer`, `columns`, `layout`, `level_counting`, `encoder`, `binding` and
-`pandas_input`.
+For the value difference metric, `class_shares` counts how the rows of each level divide among the classes.
+
+Other packages may use `choice`, `transfer`, `columns`, `layout`, `level_counting`, `statistics`, `class_shares`,
+`encoder`, `binding` and `pandas_input`.
 """

@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
 
 from pyspark.sql import types as T
 
 from imbal_spark._features.columns import FeatureKind
-from imbal_spark._features.identifiers import find_identifiers_and_codes, may_be_code
+from imbal_spark._features.identifiers import find_identifiers_and_codes, find_whole_numbers, may_be_code
 from imbal_spark._features.times import is_time
 from imbal_spark._spark.table import Field, Table, is_text, is_vector, type_name
 from imbal_spark._utils.params import COLUMN, COLUMNS, Params, param
@@ -30,6 +30,8 @@ class Feature:
     kind: FeatureKind
     time_zone: str = "UTC"
     """The clock on which a time is read."""
+    n_coordinates: int = 1
+    """The numbers that a neighbour search holds for each value of a category."""
 
 
 class ChosenFeatures(NamedTuple):
@@ -41,6 +43,9 @@ class ChosenFeatures(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class FeatureParams(Params):
     """The parameters of everything that looks at features."""
+
+    _allows_numbers_as_text: ClassVar[bool] = False
+    """Whether a string column that mostly holds numbers is a category like any other, and not an error."""
 
     feature_cols: Sequence[str] = param(
         (),
@@ -108,7 +113,7 @@ class FeatureParams(Params):
         if time and given_kinds.get(time.ref) != "time":
             unavailable.add(time.ref)
         available = [field for field in table.fields if field.ref not in unavailable and not field.role]
-        return _choose_usable(table, available, given_kinds)
+        return _choose_usable(table, available, given_kinds, allows_numbers_as_text=self._allows_numbers_as_text)
 
 
 def kind_of(data_type: T.DataType) -> FeatureKind | None:
@@ -122,6 +127,15 @@ def kind_of(data_type: T.DataType) -> FeatureKind | None:
     if is_vector(data_type):
         return "vector"
     return None
+
+
+def whole_numbers_as_categories(table: Table, features: Sequence[Feature]) -> list[Feature]:
+    """The features, with each number that never has a fraction as a category. At most one Spark action."""
+    numbers = [feature.field for feature in features if feature.kind == "number"]
+    whole = find_whole_numbers(table, numbers)
+    if measurements := [field.name for field in numbers if field.ref not in whole]:
+        log.info("Measurements, as they hold fractions: %s", quote_all(measurements))
+    return [replace(feature, kind="category") if feature.field.ref in whole else feature for feature in features]
 
 
 def _check_not_reserved(fields: Sequence[Field], reserved: set[str]) -> None:
@@ -140,12 +154,15 @@ def _choose_named(table: Table, fields: Sequence[Field], given_kinds: Mapping[st
     return _make_features(fields, given_kinds=given_kinds, codes=codes, skip_reasons={})
 
 
-def _choose_usable(table: Table, fields: Sequence[Field], given_kinds: Mapping[str, FeatureKind]) -> ChosenFeatures:
+def _choose_usable(
+    table: Table, fields: Sequence[Field], given_kinds: Mapping[str, FeatureKind], *, allows_numbers_as_text: bool
+) -> ChosenFeatures:
     """Those of `fields` that have a usable type, and are neither identifiers nor this library's output."""
     undecided = [field for field in fields if field.ref not in given_kinds]
     skip_reasons = {field.ref: type_name(field.type) for field in undecided if kind_of(field.type) is None}
     skip_reasons |= {field.ref: "named as this library's output" for field in _find_output_columns(undecided)}
-    found = find_identifiers_and_codes(table, [field for field in undecided if field.ref not in skip_reasons])
+    usable = [field for field in undecided if field.ref not in skip_reasons]
+    found = find_identifiers_and_codes(table, usable, allows_numbers_as_text=allows_numbers_as_text)
     skip_reasons |= dict.fromkeys(found.identifiers, "identifier")
     return _make_features(fields, given_kinds=given_kinds, codes=found.codes, skip_reasons=skip_reasons)
 

@@ -52,7 +52,9 @@ class _ValueSummary(NamedTuple):
     fractions: int
 
 
-def find_identifiers_and_codes(table: Table, fields: Sequence[Field]) -> IdentifiersAndCodes:
+def find_identifiers_and_codes(
+    table: Table, fields: Sequence[Field], *, allows_numbers_as_text: bool = False
+) -> IdentifiersAndCodes:
     """Judge `fields`, and raise for numbers that are held as strings. One Spark action, if any field is in doubt."""
     found = IdentifiersAndCodes(identifiers=set(), codes=set())
     candidates = [field for field in fields if _may_be_identifier(field) or may_be_code(field)]
@@ -61,7 +63,7 @@ def find_identifiers_and_codes(table: Table, fields: Sequence[Field]) -> Identif
     for field, summary in zip(candidates, _summarize_values(table, candidates), strict=True):
         if summary.filled is None or summary.fractions:
             continue
-        if summary.numbers > summary.filled / 2 and not summary.digit_codes:
+        if summary.numbers > summary.filled / 2 and not summary.digit_codes and not allows_numbers_as_text:
             raise _numbers_as_text_error(field, summary)
         is_nearly_unique = summary.distinct >= _NEARLY_UNIQUE_SHARE * summary.filled
         if is_nearly_unique and (summary.filled >= _MIN_VALUES_TO_JUDGE or is_id_name(field.name)):
@@ -69,6 +71,16 @@ def find_identifiers_and_codes(table: Table, fields: Sequence[Field]) -> Identif
         elif may_be_code(field):
             found.codes.add(field.ref)
     return found
+
+
+def find_whole_numbers(table: Table, fields: Sequence[Field]) -> set[str]:
+    """The `Field.ref` of each numeric column without a fraction. One Spark action, unless the types decide it."""
+    whole = {field.ref for field in fields}
+    in_doubt = [field.ref for field in fields if _can_hold_fractions(field.type)]
+    if not in_doubt:
+        return whole
+    counts = table.df.selectExpr(*(f"count_if({_is_fraction_sql(ref)})" for ref in in_doubt)).collect()[0]
+    return whole - {ref for ref, n_fractions in zip(in_doubt, counts, strict=True) if n_fractions}
 
 
 def may_be_code(field: Field) -> bool:
@@ -88,7 +100,7 @@ def _summarize_values(table: Table, fields: Sequence[Field]) -> list[_ValueSumma
     pattern_positions = [position for position, field in enumerate(fields) if not is_id_name(field.name)]
     needs_patterns = F.col("pos").isin(pattern_positions)
     fraction_positions = [position for position, field in enumerate(fields) if _can_hold_fractions(field.type)]
-    is_fraction = F.col("pos").isin(fraction_positions) & F.expr("nanvl(try_cast(col AS DOUBLE) % 1, 0D) != 0")
+    is_fraction = F.col("pos").isin(fraction_positions) & F.expr(_is_fraction_sql("try_cast(col AS DOUBLE)"))
 
     measures = {
         "filled": F.count(non_blank),
@@ -113,6 +125,11 @@ def _numbers_as_text_error(field: Field, summary: _ValueSummary) -> DataError:
             "--input-options and nullValue."
         )
     return DataError(message)
+
+
+def _is_fraction_sql(number: str) -> str:
+    """NaN and infinity, whose remainder is NaN, are no fractions."""
+    return f"nanvl({number} % 1, 0D) != 0"
 
 
 def _is_integer_type(data_type: T.DataType) -> bool:

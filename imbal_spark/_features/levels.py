@@ -25,6 +25,12 @@ def is_fractional(feature: Feature) -> bool:
     return isinstance(feature.field.type, T.FractionalType)
 
 
+def stack_levels(df: DataFrame, features: Sequence[Feature], *kept: str) -> DataFrame:
+    """A row for each cell, with its feature's position in `pos`, its text in `col`, and its row's `kept` columns."""
+    refs = ", ".join(feature.field.ref for feature in features)
+    return project(df, *encode_in_spark(features), *kept).selectExpr(f"posexplode(array({refs}))", *kept)
+
+
 def count_levels(
     df: DataFrame, features: Sequence[Feature], trained_types: Sequence[LevelType | None], max_values: int
 ) -> list[Counter[str | None]]:
@@ -34,9 +40,7 @@ def count_levels(
     """
     if not features:
         return []
-    # Stacking gives a row for each cell, with its feature's position in `pos` and its text in `col`.
-    cells = project(df, *encode_in_spark(features)).selectExpr("posexplode(array(*))")
-    counted = cells.groupBy("pos", "col").count()
+    counted = stack_levels(df, features).groupBy("pos", "col").count()
     rank = F.row_number().over(Window.partitionBy("pos").orderBy(F.desc("count"), "col"))
     commonest = counted.select("pos", rank.alias("rank"), "col", "count").where(F.col("rank") <= max_values)
 

@@ -82,7 +82,7 @@ class LevelTable:
     keys: Ints
     """In ascending order."""
     values: np.ndarray
-    """A row of float32 for each key. A level without a key gets zeros."""
+    """A row for each key, of float32 in a model. A level without a key gets zeros."""
 
     @property
     def width(self) -> int:

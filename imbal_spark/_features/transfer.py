@@ -104,11 +104,12 @@ def values_per_row(df: DataFrame, features: Sequence[Feature]) -> int:
             stored_values.append(feature.field.col)
         elif feature.kind == "vector":
             stored_values.append(F.unwrap_udt(feature.field.col)["values"])
+    n_scalars = sum(feature.n_coordinates for feature in features)
     if not stored_values:
-        return len(features)
+        return n_scalars
     sums = [F.sum(F.greatest(F.size(values), F.lit(0))) for values in stored_values]
     rows, *totals = df.select(F.count("*"), *sums).collect()[0]
-    return len(features) + sum(totals) // rows
+    return n_scalars + sum(totals) // rows
 
 
 def encode_in_spark(features: Sequence[Feature]) -> list[str | Column]:
