@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from imbal_spark.samplers.over.borderline import BorderlineSMOTE
     from imbal_spark.samplers.over.random_over import RandomOverSampler
     from imbal_spark.samplers.over.smote import SMOTE, SMOTENC
+    from imbal_spark.samplers.over.smoten import SMOTEN
     from imbal_spark.samplers.request import SamplingPlan
     from imbal_spark.samplers.under.easy_ensemble import EasyEnsembleSampler
     from imbal_spark.samplers.under.edited import EditedNearestNeighbours
@@ -103,6 +104,7 @@ _MODULES = {
     "RandomOverSampler": "samplers.over.random_over",
     "RandomUnderSampler": "samplers.under.random_under",
     "SMOTE": "samplers.over.smote",
+    "SMOTEN": "samplers.over.smoten",
     "SMOTENC": "samplers.over.smote",
     "BorderlineSMOTE": "samplers.over.borderline",
     "ADASYN": "samplers.over.adasyn",
@@ -121,6 +123,7 @@ __all__ = [
     "ADASYN",
     "SMOTE",
     "SMOTEENN",
+    "SMOTEN",
     "SMOTENC",
     "BalanceCascadeClassifier",
     "BalancedBaggingClassifier",

@@ -8,6 +8,7 @@ from imbal_spark.samplers.over.adasyn import ADASYN
 from imbal_spark.samplers.over.borderline import BorderlineSMOTE
 from imbal_spark.samplers.over.random_over import RandomOverSampler
 from imbal_spark.samplers.over.smote import SMOTE
+from imbal_spark.samplers.over.smoten import SMOTEN
 from imbal_spark.samplers.under.easy_ensemble import EasyEnsembleSampler
 from imbal_spark.samplers.under.edited import EditedNearestNeighbours
 from imbal_spark.samplers.under.hard_negative import HardNegativeSampler
@@ -21,6 +22,7 @@ SAMPLERS: dict[str, type[BaseSampler]] = {
     "random-over": RandomOverSampler,
     "easy-ensemble": EasyEnsembleSampler,
     "smote": SMOTE,
+    "smoten": SMOTEN,
     "borderline-smote": BorderlineSMOTE,
     "adasyn": ADASYN,
     "tomek-links": TomekLinks,
