@@ -50,6 +50,7 @@ if TYPE_CHECKING:
     from imbal_spark.samplers.over.kmeans_smote import KMeansSMOTE
     from imbal_spark.samplers.over.random_over import RandomOverSampler
     from imbal_spark.samplers.over.smote import SMOTE, SMOTENC
+    from imbal_spark.samplers.over.smoten import SMOTEN
     from imbal_spark.samplers.over.svm_smote import SVMSMOTE
     from imbal_spark.samplers.request import SamplingPlan
     from imbal_spark.samplers.under.all_knn import AllKNN
@@ -112,6 +113,7 @@ _MODULES = {
     "RandomOverSampler": "samplers.over.random_over",
     "RandomUnderSampler": "samplers.under.random_under",
     "SMOTE": "samplers.over.smote",
+    "SMOTEN": "samplers.over.smoten",
     "SMOTENC": "samplers.over.smote",
     "BorderlineSMOTE": "samplers.over.borderline",
     "SVMSMOTE": "samplers.over.svm_smote",
@@ -139,6 +141,7 @@ __all__ = [
     "ADASYN",
     "SMOTE",
     "SMOTEENN",
+    "SMOTEN",
     "SMOTENC",
     "SVMSMOTE",
     "AllKNN",

@@ -9,6 +9,7 @@ from imbal_spark.samplers.over.borderline import BorderlineSMOTE
 from imbal_spark.samplers.over.kmeans_smote import KMeansSMOTE
 from imbal_spark.samplers.over.random_over import RandomOverSampler
 from imbal_spark.samplers.over.smote import SMOTE
+from imbal_spark.samplers.over.smoten import SMOTEN
 from imbal_spark.samplers.over.svm_smote import SVMSMOTE
 from imbal_spark.samplers.under.all_knn import AllKNN
 from imbal_spark.samplers.under.cluster_centroids import ClusterCentroids
@@ -30,6 +31,7 @@ SAMPLERS: dict[str, type[BaseSampler]] = {
     "random-over": RandomOverSampler,
     "easy-ensemble": EasyEnsembleSampler,
     "smote": SMOTE,
+    "smoten": SMOTEN,
     "borderline-smote": BorderlineSMOTE,
     "svm-smote": SVMSMOTE,
     "kmeans-smote": KMeansSMOTE,

@@ -9,6 +9,7 @@ from decimal import Decimal
 import pytest
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
+from sklearn.tree import DecisionTreeClassifier
 
 import imbal_spark as im
 from imbal_spark._labels.mark import RESAMPLED
@@ -21,6 +22,7 @@ SAMPLERS = {
     "easy": im.EasyEnsembleSampler(n_subsets=2),
     "easy-replacement": im.EasyEnsembleSampler(n_subsets=2, replacement=True),
     "smote": im.SMOTE(k_neighbors=3),
+    "smoten": im.SMOTEN(k_neighbors=3),
 }
 # Which rows these take depends on their features, so the promises on random choice do not apply.
 BY_DISTANCE = {
@@ -31,6 +33,15 @@ BY_DISTANCE = {
     "tomek": im.TomekLinks(),
     "enn": im.EditedNearestNeighbours(),
     "near-miss": im.NearMiss(version=2),
+    "repeated-enn": im.RepeatedEditedNearestNeighbours(),
+    "all-knn": im.AllKNN(),
+    "neighbourhood-cleaning": im.NeighbourhoodCleaningRule(),
+    "condensed": im.CondensedNearestNeighbour(),
+    "one-sided": im.OneSidedSelection(),
+    "instance-hardness": im.InstanceHardnessThreshold(estimator=DecisionTreeClassifier()),
+    "cluster-centroids": im.ClusterCentroids(),
+    "svm-smote": im.SVMSMOTE(),
+    "kmeans-smote": im.KMeansSMOTE(kmeans_estimator=3, cluster_balance_threshold=0.05),
     "smote-tomek": im.SMOTETomek(),
     "smote-enn": im.SMOTEENN(),
 }
@@ -108,6 +119,8 @@ def test_counts_are_exact_and_real_rows_unaltered_under_any_partitioning(sampler
     after = Counter(repr(row[:width]) for row in rows)
     if isinstance(sampler, im.SMOTETomek | im.SMOTEENN):
         assert not any(" 'ok')" in row for row in after - before)
+    elif isinstance(sampler, im.ClusterCentroids):
+        assert all(" 'ok')" in row for row in (after - before) + (before - after))
     elif sampler.direction == "over":
         assert before <= after
     else:

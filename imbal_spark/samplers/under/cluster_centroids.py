@@ -49,7 +49,7 @@ class ClusterCentroids(DistanceSampler):
         "auto",
         choice("auto", "hard", "soft"),
         "for cluster-centroids: keep each cluster's most central row (hard), or its mean (soft)",
-        'A mean has the commonest of each category, the central row\'s values in other columns, and null in id_col. '
+        "A mean has the commonest of each category, the central row's values in other columns, and null in id_col. "
         '"auto" is "hard" if a feature is a sparse vector, and otherwise "soft".',
     )
 
