@@ -40,7 +40,7 @@ def load_points(
     sample_share = max(MIN_SAMPLE_ROWS, limits.TABLE_METRIC_SAMPLE_VALUES // width) / n_rows
     reader = FeatureReader(features, selection.ids, grouped.classes, np.full(len(selection.ids), sample_share))
 
-    with closing(CheckpointChain()) as checkpoints:
+    with closing(CheckpointChain(may_shuffle=True)) as checkpoints:
         pool: Pool[Any]
         if capacity.fits_closure(n_rows):
             frame, rows = selection.collect(*encode_in_spark(features))

@@ -45,10 +45,14 @@ class BlockJoin:
 
     def _send(self, block: PointBlock) -> Iterator[Message]:
         yield from self.homes.send_rows(block)
-        for address, rows in self.routing.route_reference(block.without_state()[self.is_reference(block)]):
-            yield Message(address, _REFERENCE, rows)
-        for address, rows in self.routing.route_queries(block.without_state()[self.is_query(block)]):
-            yield Message(address, _QUERIES, rows)
+        is_query = self.is_query(block)
+        is_reference = self.is_reference(block)
+        is_sent = is_query | is_reference
+        rows = self.routing.prepare(block.without_state()[is_sent], is_query[is_sent])
+        for address, part in self.routing.route_reference(rows[is_reference[is_sent]]):
+            yield Message(address, _REFERENCE, part)
+        for address, part in self.routing.route_queries(rows[is_query[is_sent]]):
+            yield Message(address, _QUERIES, part)
 
     def _answer(self, inbox: Iterator[Message]) -> Iterator[Message]:
         with tempfile.TemporaryFile() as reference_file:

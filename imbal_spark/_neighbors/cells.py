@@ -16,12 +16,6 @@ from imbal_spark._neighbors.coordinates import Coordinates
 from imbal_spark._neighbors.points import Points
 from imbal_spark._utils.arrays import Floats, Ints
 
-NO_CELL = -1
-"""Fills a list of cells where the tree has too few."""
-
-_VALUES_AT_ONCE = 1 << 17
-"""Products of rows and directions that are computed together: 1 MB, which stays in the processor's cache."""
-
 _DIRECTION_SAMPLE_ROWS = 4000
 """Rows that a node's direction is fitted to. A rough direction only makes the cut a little less useful."""
 
@@ -77,35 +71,13 @@ class CellTree:
 
     def assign_cells(self, points: Points, keys: Ints) -> Ints:
         """The cell that each row belongs to."""
-        return self.find_nearest_cells(points, keys, 1)[:, 0]
-
-    def find_nearest_cells(self, points: Points, keys: Ints, n_nearest: int) -> Ints:
-        """For each row its own cell, and then those that are likeliest to hold its neighbours, or `NO_CELL`.
-
-        A cell's cost is the sum of the row's squared distances to the cuts that part them. The tree is walked a level
-        at a time, and only the `n_nearest` cheapest nodes are followed.
-        """
-        cells = np.full((len(keys), n_nearest), NO_CELL)
-        batch_rows = _VALUES_AT_ONCE // (n_nearest * self.directions.shape[1] + 1) + 1
-        all_values = self.coordinates.of(points)
-        for start in range(0, len(keys), batch_rows):
-            batch = slice(start, start + batch_rows)
-            values = all_values[batch, None, :]
-            nodes = np.full((len(values), 1), len(self.levels) - 1)
-            costs = np.zeros(nodes.shape)
-            while nodes.max() >= self.n_cells:
-                offsets = _project(values, self.directions.take(nodes, axis=0)) - self.levels[nodes]
-                sides = ((offsets > 0) | ((offsets == 0) & (keys[batch, None] >= self.keys[nodes]))).astype(np.int64)
-                if n_nearest == 1:
-                    nodes = self.children[nodes, sides]
-                    continue
-                nodes = np.hstack([self.children[nodes, sides], self.children[nodes, 1 - sides]])
-                costs = np.hstack([costs, costs + np.square(offsets)])
-                cheapest = np.argsort(costs, axis=1, kind="stable")[:, :n_nearest]
-                nodes = np.take_along_axis(nodes, cheapest, axis=1)
-                costs = np.take_along_axis(costs, cheapest, axis=1)
-            cells[batch, : nodes.shape[1]] = np.where(np.isfinite(costs), nodes, NO_CELL)
-        return cells
+        values = self.coordinates.of(points)
+        nodes = np.full(len(keys), len(self.levels) - 1)
+        while nodes.max(initial=0) >= self.n_cells:
+            offsets = _project(values, self.directions[nodes]) - self.levels[nodes]
+            goes_right = (offsets > 0) | ((offsets == 0) & (keys >= self.keys[nodes]))
+            nodes = self.children[nodes, goes_right.astype(np.int64)]
+        return nodes
 
     def find_cells_within(self, queries: Points, radii: Floats) -> Iterator[tuple[int, Ints]]:
         """Each cell that may have a row within the radius of some queries, with those queries."""
@@ -127,7 +99,7 @@ class CellTree:
 
 def _project(values: Floats, direction: Floats) -> Floats:
     # A BLAS product rounds a row differently at different places in a batch, which could move it to another cell.
-    return np.multiply(values, direction, order="C").sum(axis=-1)
+    return np.multiply(values, direction, order="C").sum(axis=1)
 
 
 def _find_widest_direction(values: Floats) -> Floats:

@@ -11,12 +11,13 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from imbal_spark._neighbors.blocks import BlockedPoints, Homes, PointBlock, RowFilter, RowSubset
+from imbal_spark._neighbors.cells import CellTree
 from imbal_spark._neighbors.coordinates import Coordinates
 from imbal_spark._neighbors.layout import CellLayout
 from imbal_spark._neighbors.neighbors import NO_KEY
-from imbal_spark._neighbors.points import KeyedPoints, Points
+from imbal_spark._neighbors.points import Points
 from imbal_spark._neighbors.scoped_search import Search
-from imbal_spark._neighbors.search import find_neighbors
+from imbal_spark._neighbors.voronoi import find_nearest_centres
 from imbal_spark._selection.quotas import apportion
 from imbal_spark._spark.pool import Exchange, Message
 from imbal_spark._utils.arrays import Floats, Ints, run_starts, split_by_value
@@ -45,13 +46,6 @@ def fit_centres(estimator: Any, values: Floats, *entropy: int) -> Floats:
         return np.asarray(clone_with_seed(estimator, *entropy).fit(values).cluster_centers_, float)
 
 
-def find_nearest_centres(values: Floats, centres: Floats) -> tuple[Ints, Floats]:
-    """Each row's nearest centre and its squared distance. Unlike scikit-learn's, they are the same in any batch."""
-    rows = KeyedPoints.of(Points.of(values), len(centres) + np.arange(len(values)))
-    found = find_neighbors(rows, KeyedPoints.of(Points.of(centres), np.arange(len(centres))), 1)
-    return found.keys[:, 0], found.distances[:, 0]
-
-
 def find_clusters(points: BlockedPoints, n_clusters: Ints, estimator: Any, seed: int) -> RowSubset:
     """Cut each group g into exactly `n_clusters[g]` clusters, and return their members, which have a `MEDOID`.
 
@@ -60,14 +54,14 @@ def find_clusters(points: BlockedPoints, n_clusters: Ints, estimator: Any, seed:
     members = points.rows.sample(_ROWS_PER_CLUSTER * n_clusters / np.maximum(1, points.sizes))
     cell_rows = np.clip(_CLUSTERS_PER_CELL * members.size // n_clusters.sum(), *_CELL_ROWS)
     cell_rows = min(int(cell_rows), points.capacity.block_rows)
-    layout, _ = CellLayout.fit(points, members, Search(1, same_class=True), cell_rows)
+    layout, _ = CellLayout.fit(points, members, Search(1, same_class=True), cell_rows, CellTree)
 
     is_member = members.contains
     cell_sizes = points.add_up(
         lambda block: np.bincount(layout.assign_cells(block[is_member(block)]), None, layout.n_cells)
     )
     cell_clusters = np.zeros(layout.n_cells, np.int64)
-    for group, tree in layout.trees.items():
+    for group, tree in layout.divisions.items():
         cells = layout.first_cells[group] + np.arange(tree.n_cells)
         cell_clusters[cells] = apportion(int(n_clusters[group]), cell_sizes[cells])
 
@@ -79,7 +73,7 @@ def find_clusters(points: BlockedPoints, n_clusters: Ints, estimator: Any, seed:
 
 @dataclass(frozen=True)
 class _Clustering:
-    layout: CellLayout
+    layout: CellLayout[CellTree]
     is_member: RowFilter
     group_clusters: Ints
     cell_clusters: Ints
@@ -103,7 +97,7 @@ class _Clustering:
         members = PointBlock.concatenate([message.content for message in messages])
         medoids = np.full(len(members), NO_KEY)
         for group, rows, part in self.layout.search.iter_scopes(members):
-            n_clusters = self.cell_clusters[cell] if group in self.layout.trees else self.group_clusters[group]
+            n_clusters = self.cell_clusters[cell] if group in self.layout.divisions else self.group_clusters[group]
             if n_clusters:
                 medoids[rows] = part.keys[self._find_medoids(part.points, int(n_clusters), cell)]
         for home, rows in self.homes.divide(members.keys):
@@ -120,8 +114,9 @@ class _Clustering:
         """For each row, the position of its cluster's medoid."""
         values = Coordinates.fit(points).of(points)
         estimator = clone(self.estimator).set_params(n_clusters=n_clusters)
-        clusters, distances = find_nearest_centres(values, fit_centres(estimator, values, self.seed, cell))
-        order = np.lexsort((distances, clusters))
+        nearest = find_nearest_centres(values, fit_centres(estimator, values, self.seed, cell))
+        clusters = nearest.keys[:, 0]
+        order = np.lexsort((nearest.distances[:, 0], clusters))
         central = order[run_starts(clusters[order])]
         medoids = central[np.searchsorted(clusters[central], clusters)]
         # A centre that no row is nearest to, as among identical rows, gives way to a cluster of one row.

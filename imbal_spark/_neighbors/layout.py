@@ -5,15 +5,19 @@ Array code: no Spark.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from imbal_spark._neighbors.blocks import BlockedPoints, PointBlock, RowSubset
-from imbal_spark._neighbors.cells import NO_CELL, CellTree
+from imbal_spark._neighbors.cells import CellTree
 from imbal_spark._neighbors.points import KeyedPoints
 from imbal_spark._neighbors.scoped_search import Search
+from imbal_spark._neighbors.voronoi import NO_CELL, VoronoiCells
 from imbal_spark._utils import limits
 from imbal_spark._utils.arrays import Floats, Ints, ceil_div, run_offsets, split_by_value
+
+DivisionT = TypeVar("DivisionT", CellTree, VoronoiCells)
 
 _SAMPLE_ROWS_PER_CELL = 16
 """The fewest that a cell is fitted to. Its real size is then within about a quarter of the planned one."""
@@ -23,11 +27,11 @@ _CELLS_DRAW = -1
 
 
 @dataclass(frozen=True)
-class CellLayout:
-    """A scope that is larger than a cell has a tree. Smaller scopes share cells, and are never divided."""
+class CellLayout(Generic[DivisionT]):
+    """A scope that is larger than a cell is divided. Smaller scopes share cells."""
 
     search: Search
-    trees: Mapping[int, CellTree]
+    divisions: Mapping[int, DivisionT]
     first_cells: Ints
     """For each scope."""
     n_cells: int
@@ -35,8 +39,8 @@ class CellLayout:
 
     @classmethod
     def fit(
-        cls, points: BlockedPoints, rows: RowSubset, search: Search, cell_rows: int
-    ) -> tuple["CellLayout", PointBlock]:
+        cls, points: BlockedPoints, rows: RowSubset, search: Search, cell_rows: int, kind: type[DivisionT]
+    ) -> tuple["CellLayout[DivisionT]", PointBlock]:
         """Cells of about `cell_rows` of these rows, and the sample that they were fitted to. One pass.
 
         The cells are larger if a sample for so many would not fit the driver.
@@ -52,42 +56,45 @@ class CellLayout:
         share = max(usual_rows / n_divided, sample_values_per_cell / points.capacity.width / cell_rows)
         sample = points.collect(rows.sample(np.where(is_divided, share, 0.0)[search.group_scopes(points)], _CELLS_DRAW))
 
-        trees = {
-            scope: CellTree.fit(part.points, part.keys, ceil_div(int(sizes[scope]), cell_rows), search.n_places)
+        divisions = {
+            scope: kind.fit(part.points, part.keys, ceil_div(int(sizes[scope]), cell_rows), search.n_places)
             for scope, _, part in search.iter_scopes(sample)
         }
         small_sizes = sizes.copy()
-        small_sizes[list(trees)] = 0
+        small_sizes[list(divisions)] = 0
         first_cells = run_offsets(small_sizes) // cell_rows
         n_cells = ceil_div(int(small_sizes.sum()), cell_rows)
-        for scope, tree in trees.items():
+        for scope, division in divisions.items():
             first_cells[scope] = n_cells
-            n_cells += tree.n_cells
-        return cls(search, trees, first_cells, n_cells, cell_rows), sample
+            n_cells += division.n_cells
+        return cls(search, divisions, first_cells, n_cells, cell_rows), sample
 
     def assign_cells(self, block: PointBlock) -> Ints:
-        return self.find_nearest_cells(block, 1)[:, 0]
+        cells = self.first_cells[self.search.scopes_of(block)]
+        for scope, rows, part in self._iter_divided_scopes(block):
+            cells[rows] += self.divisions[scope].assign_cells(part.points, part.keys)
+        return cells
 
-    def find_nearest_cells(self, block: PointBlock, n_nearest: int) -> Ints:
+    def find_nearest_cells(self: "CellLayout[VoronoiCells]", block: PointBlock, n_nearest: int) -> Ints:
         """For each row its own cell, and then other near ones or `NO_CELL`."""
         cells = np.full((len(block), n_nearest), NO_CELL)
         cells[:, 0] = self.first_cells[self.search.scopes_of(block)]
         for scope, rows, part in self._iter_divided_scopes(block):
-            nearest = self.trees[scope].find_nearest_cells(part.points, part.keys, n_nearest)
+            nearest = self.divisions[scope].find_nearest_cells(part.points, part.keys, n_nearest)
             cells[rows] = np.where(nearest == NO_CELL, NO_CELL, self.first_cells[scope] + nearest)
         return cells
 
-    def find_cells_within(self, block: PointBlock, radii: Floats) -> Iterator[tuple[int, Ints]]:
+    def find_cells_within(self: "CellLayout[CellTree]", block: PointBlock, radii: Floats) -> Iterator[tuple[int, Ints]]:
         """Each cell that may have a row within the radius of some rows of the block, with their positions."""
         undivided = np.flatnonzero(~self._is_divided(block))
         for cell, rows in split_by_value(self.first_cells[self.search.scopes_of(block)[undivided]]):
             yield cell, undivided[rows]
         for scope, rows, part in self._iter_divided_scopes(block):
-            for cell, near in self.trees[scope].find_cells_within(part.points, radii[rows]):
+            for cell, near in self.divisions[scope].find_cells_within(part.points, radii[rows]):
                 yield self.first_cells[scope] + cell, rows[near]
 
     def _is_divided(self, block: PointBlock) -> np.ndarray:
-        return np.isin(self.search.scopes_of(block), list(self.trees))
+        return np.isin(self.search.scopes_of(block), list(self.divisions))
 
     def _iter_divided_scopes(self, block: PointBlock) -> Iterator[tuple[int, Ints, KeyedPoints]]:
         divided = np.flatnonzero(self._is_divided(block))

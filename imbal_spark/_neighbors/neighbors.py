@@ -69,8 +69,21 @@ class Neighbors:
             for values, new_values in zip(vars(self).values(), vars(other).values(), strict=True):
                 values[queries] = new_values
         else:
-            self.add_candidates(*other._as_candidates(queries))
+            is_near = np.flatnonzero(other.distances[:, 0] <= self.distances[:, -1].take(queries))
+            self._merge_lists(other[is_near], queries[is_near])
         return self
+
+    def _merge_lists(self, other: "Neighbors", queries: Ints) -> None:
+        """Sorting each query's two lists by distance is several times quicker than `add_candidates`, but for ties."""
+        both = [np.hstack(pair) for pair in zip(vars(self[queries]).values(), vars(other).values(), strict=True)]
+        k = self.keys.shape[1]
+        order = np.argsort(both[0], axis=1, kind="stable")[:, : k + 1] + 2 * k * np.arange(len(queries))[:, None]
+        distances = both[0].take(order)
+        has_tie = ((distances[:, 1:] == distances[:, :-1]) & np.isfinite(distances[:, 1:])).any(axis=1)
+        for values, all_values in zip(vars(self).values(), both, strict=True):
+            values[queries[~has_tie]] = all_values.take(order[~has_tie, :k])
+        if has_tie.any():
+            self.add_candidates(*other[np.flatnonzero(has_tie)]._as_candidates(queries[has_tie]))
 
     def add_candidates(self, query: Ints, distance: Floats, key: Ints, row_class: np.ndarray) -> None:
         """Keep the k best of the present rows and these candidates, of which a query may have any number.

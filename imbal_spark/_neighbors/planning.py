@@ -10,11 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from imbal_spark._neighbors.blocks import BlockedPoints, PointBlock, RowSubset
+from imbal_spark._neighbors.cells import CellTree
 from imbal_spark._neighbors.kernels.kd_tree import MAX_TREE_FEATURES
 from imbal_spark._neighbors.layout import CellLayout
 from imbal_spark._neighbors.neighbors import Neighbors
 from imbal_spark._neighbors.routing import CellsInReach, Grid, NearestCells, Routing
 from imbal_spark._neighbors.scoped_search import Search
+from imbal_spark._neighbors.voronoi import VoronoiCells
 from imbal_spark._utils import limits
 from imbal_spark._utils.text import pluralize
 
@@ -50,18 +52,18 @@ def plan_exact_join(
     if search.farthest:
         return Grid(search, side), 1.0
     cell_rows = min(points.capacity.block_rows, reference.size // points.capacity.n_cores + 1)
-    cells = CellsInReach(*CellLayout.fit(points, reference, search, cell_rows))
+    cells = CellsInReach(*CellLayout.fit(points, reference, search, cell_rows, CellTree))
     trial = _collect_trial_queries(points, queries)
     n_visited = sum(len(rows) for _, rows in cells.route_queries(trial)) / max(1, len(trial))
     if n_visited > min(limits.MAX_ROW_COPIES, max(side, cells.n_addresses / 2)):
         return Grid(search, side), 1.0
-    most_cells = max((tree.n_cells for tree in cells.layout.trees.values()), default=1)
+    most_cells = max((tree.n_cells for tree in cells.layout.divisions.values()), default=1)
     return cells, min(1.0, n_visited / most_cells)
 
 
 def plan_linear_join(points: BlockedPoints, queries: RowSubset, reference: RowSubset, search: Search) -> Routing:
     """Probe the fewest cells that reach the target recall on a trial, up to a limit. Three passes."""
-    layout, _ = CellLayout.fit(points, reference, search, limits.PARTITION_ROWS)
+    layout, _ = CellLayout.fit(points, reference, search, limits.PARTITION_ROWS, VoronoiCells)
     trial = _collect_trial_queries(points, queries)
     is_reference = reference.contains
 
@@ -76,10 +78,10 @@ def plan_linear_join(points: BlockedPoints, queries: RowSubset, reference: RowSu
         return replace(found, classes=cells)
 
     true = search.finish(points.pool.reduce(find_true_neighbors, Neighbors.merge), trial.keys)
+    nearest_cells = layout.find_nearest_cells(trial, limits.MAX_PROBED_CELLS)
     for n_probes in range(1, limits.MAX_PROBED_CELLS + 1):
-        probed = layout.find_nearest_cells(trial, n_probes)
         # A query's own cell has rows that are identical to it, if not the same ones.
-        is_missed = (true.classes[:, :, None] != probed[:, None, :]).all(axis=2) & (true.distances > 0)
+        is_missed = (true.classes[:, :, None] != nearest_cells[:, None, :n_probes]).all(axis=2) & (true.distances > 0)
         recall = 1 - (is_missed & true.is_filled).sum() / max(1, true.is_filled.sum())
         if recall >= _TARGET_RECALL:
             break

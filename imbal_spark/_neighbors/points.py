@@ -56,7 +56,10 @@ class Points:
         return len(self.dense)
 
     def __getitem__(self, rows: Ints | slice) -> "Points":
-        return Points(self.dense[rows], self.sparse[rows], self.codes[rows], self.penalty)
+        dense = self.dense[rows] if isinstance(rows, slice) else self.dense.take(rows, axis=0)
+        # SciPy takes longer to pick rows without columns than NumPy takes for the dense part.
+        sparse = self.sparse[rows] if self.sparse.shape[1] else csr_matrix((len(dense), 0))
+        return Points(dense, sparse, self.codes[rows], self.penalty)
 
     def widened(self, n_dense: int, n_sparse: int) -> "Points":
         """The same points, with columns of zeros added up to these numbers of coordinates."""

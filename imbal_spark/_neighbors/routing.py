@@ -11,18 +11,19 @@ A routing sends rows to addresses, numbered from 0, so that each query meets eac
 Array code: no Spark.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from imbal_spark._neighbors.blocks import PointBlock
-from imbal_spark._neighbors.cells import NO_CELL
+from imbal_spark._neighbors.cells import CellTree
 from imbal_spark._neighbors.layout import CellLayout
 from imbal_spark._neighbors.neighbors import Neighbors
 from imbal_spark._neighbors.scoped_search import Search
-from imbal_spark._utils.arrays import ceil_div, split_by_value
+from imbal_spark._neighbors.voronoi import NO_CELL, VoronoiCells
+from imbal_spark._utils.arrays import Bools, ceil_div, split_by_value
 
 Deliveries = Iterator[tuple[int, PointBlock]]
 """Addresses, each with the rows that it gets."""
@@ -30,20 +31,28 @@ Deliveries = Iterator[tuple[int, PointBlock]]
 _CELLS = "cells"
 
 
-class Routing(Protocol):
+class Routing(ABC):
     @property
+    @abstractmethod
     def n_addresses(self) -> int: ...
 
+    def prepare(self, rows: PointBlock, is_query: Bools) -> PointBlock:
+        """Add state that both of the next two methods read. The rows are queries, reference rows or both."""
+        return rows
+
+    @abstractmethod
     def route_reference(self, rows: PointBlock) -> Deliveries: ...
 
+    @abstractmethod
     def route_queries(self, rows: PointBlock) -> Deliveries: ...
 
+    @abstractmethod
     def run(self, queries: PointBlock, reference: PointBlock) -> Neighbors:
         """Search among rows that were sent to one address."""
 
 
 @dataclass(frozen=True)
-class Grid:
+class Grid(Routing):
     """Both sides are cut into `side` stripes at random, and each pair of stripes has an address."""
 
     search: Search
@@ -69,10 +78,10 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class CellsInReach:
+class CellsInReach(Routing):
     """Each cell is an address. A query's k-th nearest row in a sample of the reference bounds how far it must look."""
 
-    layout: CellLayout
+    layout: CellLayout[CellTree]
     sample: PointBlock
 
     @property
@@ -91,16 +100,22 @@ class CellsInReach:
 
 
 @dataclass(frozen=True)
-class NearestCells:
+class NearestCells(Routing):
     """A query meets the rows of its `n_probes` nearest cells. Successive cells, which are near, share an address."""
 
-    layout: CellLayout
+    layout: CellLayout[VoronoiCells]
     n_probes: int
     cells_per_address: int
 
     @property
     def n_addresses(self) -> int:
         return ceil_div(self.layout.n_cells, self.cells_per_address)
+
+    def prepare(self, rows: PointBlock, is_query: Bools) -> PointBlock:
+        cells = np.full((len(rows), self.n_probes), NO_CELL, np.int32)
+        cells[is_query] = self.layout.find_nearest_cells(rows[is_query], self.n_probes)
+        cells[~is_query, 0] = self.layout.assign_cells(rows[~is_query])
+        return rows.with_state({_CELLS: cells})
 
     def route_reference(self, rows: PointBlock) -> Deliveries:
         return self._route(rows, n_cells=1)
@@ -119,8 +134,7 @@ class NearestCells:
         return found
 
     def _route(self, rows: PointBlock, n_cells: int) -> Deliveries:
-        cells = self.layout.find_nearest_cells(rows, n_cells)
-        rows = rows.with_state({_CELLS: cells.astype(np.int32)})
+        cells = rows.state[_CELLS][:, :n_cells]
         for address, probes in split_by_value(cells.ravel() // self.cells_per_address):
             if address != NO_CELL:  # which the division leaves as it is
                 yield address, rows[np.unique(probes // n_cells)]

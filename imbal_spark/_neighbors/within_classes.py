@@ -83,7 +83,7 @@ def find_neighborhoods(
 
     capacity = Capacity(width, max_closure_values(spark), parallelism(spark))
     class_points = _ClassPoints.fit(reader, metrics, summary.sample, growing.strata)
-    with closing(CheckpointChain()) as checkpoints:
+    with closing(CheckpointChain(may_shuffle=True)) as checkpoints:
         blocks = pack_blocks(repartition_if_small(encoded, n_rows), class_points.to_block, capacity.block_rows)
         points = BlockedPoints(SparkPool(blocks, checkpoints), growing.classes, growing.strata, sizes, capacity, exact)
         bases = RowSubset(lambda block: block.state[N_NEW] > 0, np.minimum(sizes, growing.n_new))

@@ -4,9 +4,8 @@ The blocks are a DataFrame with one pickled block in each row. `update` and `exc
 next `gather` or `reduce` makes all noted changes in one query, and keeps the changed blocks in a `CheckpointChain`, so
 that later passes start from them. A round of an algorithm thus costs one Spark query, however many came before it.
 
-If an executor is lost, Spark rebuilds its part of a cache, and files lose nothing. But under Connect the blocks are
-kept as local checkpoints, which Spark cannot rebuild. There the pool records its changes, and replays them on the
-source.
+If an executor is lost, Spark rebuilds its part of a cache, and files lose nothing. But it cannot rebuild a local
+checkpoint. Where the chain keeps those, the pool records its changes, and replays them on the source.
 """
 
 import functools
@@ -86,7 +85,7 @@ class SparkPool:
         self._must_keep_blocks = keep_source
         """Whether `_blocks` should be kept before it is next read as it is."""
         self._pending_changes: list[Change] = []
-        self._history: list[bytes] | None = [] if is_connect(source) else None
+        self._history: list[bytes] | None = [] if is_connect(source) or checkpoints.may_shuffle else None
         """The pickled changes of each pass so far. It is None where Spark needs none, or once they are too large."""
         self._n_blocks = 0
         """The number of blocks that the last `gather` saw, from which `reduce` plans its merges."""

@@ -158,8 +158,8 @@ CSV_SAMPLING_ROWS = 50_000
 PARTITION_ROWS = 5000
 """A cell. Smaller ones would find more neighbours for as many pairs, but each visit has a cost of its own."""
 
-MAX_PROBED_CELLS = 8
-"""The most cells that a row's neighbours are sought in. Time and shuffle are proportional to the cells."""
+MAX_PROBED_CELLS = 4
+"""The most cells that a row's neighbours are sought in. Time and shuffle grow with them, and real tables need three."""
 
 EXACT_PARTNERS = 20_000
 """A search stays exact if one side has no more rows than this, in each stratum. That takes linear time too."""

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from imbal_spark._neighbors.cells import CellTree
 from imbal_spark._neighbors.points import Points
+from imbal_spark._neighbors.voronoi import VoronoiCells
 from tests.support import pairwise
 
 
@@ -35,3 +36,11 @@ def test_far_cells_are_skipped():
         len(rows) for _, rows in CellTree.fit(points, keys, 16, 6).find_cells_within(points, np.full(4000, 0.02))
     )
     assert visits < 1.5 * 4000
+
+
+def test_cells_around_centres_stay_small_among_identical_rows():
+    values = np.random.default_rng(0).normal(size=(4000, 3)) * (np.arange(4000) < 1000)[:, None]
+    keys = np.random.default_rng(1).permutation(4000)
+    cells = VoronoiCells.fit(Points.of(values), keys, 40, 6)
+    sizes = np.bincount(cells.assign_cells(Points.of(values), keys), minlength=cells.n_cells)
+    assert 6 <= sizes.min() <= sizes.max() <= 400

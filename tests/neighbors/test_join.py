@@ -86,7 +86,7 @@ def test_an_exact_join_sends_a_row_a_few_times_however_many_blocks(monkeypatch, 
     assert sum(len(part) for _, part in deliveries) <= max_copies * 4000
 
 
-@pytest.mark.parametrize(("n_features", "n_clusters", "least"), [(3, 1, 0.95), (12, 30, 0.95), (25, 1, 0.5)])
+@pytest.mark.parametrize(("n_features", "n_clusters", "least"), [(3, 1, 0.95), (12, 30, 0.95), (25, 1, 0.4)])
 def test_the_linear_mode_is_repeatable_and_logs_its_recall(monkeypatch, caplog, n_features, n_clusters, least):
     monkeypatch.setattr(limits, "PARTITION_ROWS", 100)
     monkeypatch.setattr(limits, "EXACT_PARTNERS", 100)

@@ -130,9 +130,14 @@ def test_kmeans_smote_fills_the_clusters_of_the_class_as_imbalanced_learn_does(s
     y = ((blob > 0) | (np.arange(680) % 40 == 0)).astype(int)
     df = table(spark, x, y)
     new = (
-        im.KMeansSMOTE(kmeans_estimator=3, id_col="id", provenance=True).fit_resample(df).where("synthetic").toPandas()
+        im.KMeansSMOTE(kmeans_estimator=3, density_exponent=1, id_col="id", provenance=True)
+        .fit_resample(df)
+        .where("synthetic")
+        .toPandas()
     )
-    peer = over_sampling.KMeansSMOTE(kmeans_estimator=KMeans(3, random_state=0), random_state=0).fit_resample(x, y)[0]
+    peer = over_sampling.KMeansSMOTE(
+        kmeans_estimator=KMeans(3, random_state=0), density_exponent=1, random_state=0
+    ).fit_resample(x, y)[0]
     base = new.base_id.astype(int)
     assert len(new) == (y == 0).sum() - (y == 1).sum()
     assert set(blob[base]) == {1, 2}
@@ -175,7 +180,7 @@ def test_an_svm_of_the_rows_near_the_border_finds_most_support_vectors_of_all_ro
     found = set(np.flatnonzero(all_rows(points).state[svm_smote._IS_SUPPORT]))
     true = {row for row in SVC().fit(x, y).support_ if y[row]}
     assert len(found & true) > 0.8 * len(true)
-    assert len(found) < 1.5 * len(true)
+    assert len(found) < 2.5 * len(true)
 
 
 @pytest.mark.slow

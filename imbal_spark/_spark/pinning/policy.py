@@ -26,6 +26,9 @@ from imbal_spark.errors import UnstableInputError
 
 log = logging.getLogger(__name__)
 
+_ROUNDS_PER_CHECKPOINT = 5
+"""Plans then grow sixteenfold at most, which Spark hardly notices."""
+
 _is_assumed_stable: ContextVar[bool] = ContextVar("is_assumed_stable", default=False)
 
 
@@ -95,9 +98,15 @@ class CheckpointChain:
 
     Under Connect they are local checkpoints, since on serverless compute releasing a cache breaks the DataFrames that
     were made from it. Spark frees those by itself, and `SparkPool` rebuilds them if an executor is lost.
+
+    A cache's plan holds that of the cache before it. After a shuffle it holds it twice, as first planned and as
+    adapted, so plans double with each round. For rounds that `may_shuffle`, a local checkpoint therefore ends each run
+    of a few caches.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, may_shuffle: bool = False) -> None:
+        self.may_shuffle = may_shuffle
+        self._n_rounds = 0
         self._scratch_path = scratch_path()
         self._releases: list[Callable[[], object]] = []
         """For each round that is kept, oldest first, the function that releases it."""
@@ -109,7 +118,8 @@ class CheckpointChain:
             copy = ScratchCopy.under(df.sparkSession, self._scratch_path)
             self._releases.append(copy.empty)
             return copy.write(df)
-        if is_connect(df):
+        self._n_rounds += 1
+        if is_connect(df) or (self.may_shuffle and self._n_rounds % _ROUNDS_PER_CHECKPOINT == 0):
             checkpoint = _keep_if_allowed(_local_checkpoint, df)
             return df if checkpoint is None else checkpoint
         cache = _keep_if_allowed(lambda rows: rows.persist(), df)

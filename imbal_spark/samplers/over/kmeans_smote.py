@@ -1,6 +1,5 @@
 """k-means SMOTE."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,10 +11,11 @@ from sklearn.cluster import KMeans
 from imbal_spark._features.choice import Feature
 from imbal_spark._neighbors.allocation import allocate
 from imbal_spark._neighbors.blocks import BlockedPoints, RowSubset
-from imbal_spark._neighbors.clustering import find_nearest_centres, fit_centres
+from imbal_spark._neighbors.clustering import fit_centres
 from imbal_spark._neighbors.coordinates import Coordinates
 from imbal_spark._neighbors.feature_reader import N_NEW
 from imbal_spark._neighbors.neighborhoods import Neighborhoods
+from imbal_spark._neighbors.voronoi import find_nearest_centres
 from imbal_spark._selection.quotas import apportion
 from imbal_spark._utils.arrays import Bools, Ints, split_by_value
 from imbal_spark._utils.estimators import CLUSTERER
@@ -88,7 +88,7 @@ class KMeansSMOTE(InterpolatingSampler):
         "auto",
         auto_or(AMOUNT),
         "for kmeans-smote: the power of the mean distance in a cluster's sparsity",
-        '"auto" grows with the number of features, as in imbalanced-learn.',
+        '"auto" is the number of features, as in the paper. imbalanced-learn derives it from the rows of a cluster.',
     )
 
     def _find_neighborhoods(self, request: SamplingRequest, features: Sequence[Feature]) -> Neighborhoods:
@@ -117,7 +117,9 @@ class KMeansSMOTE(InterpolatingSampler):
             raise ParameterError(f"kmeans_estimator has more clusters than the {len(sample):,} rows to fit. Lower it.")
         coordinates = Coordinates.fit(sample.points)
         centres = fit_centres(estimator, coordinates.of(sample.points), self.random_state)
-        points.divide_groups(lambda block: find_nearest_centres(coordinates.of(block.points), centres)[0], len(centres))
+        points.divide_groups(
+            lambda block: find_nearest_centres(coordinates.of(block.points), centres).keys[:, 0], len(centres)
+        )
         return coordinates
 
     def _choose_clusters(self, points: BlockedPoints, n_new: Ints) -> Bools:
@@ -143,9 +145,7 @@ class KMeansSMOTE(InterpolatingSampler):
         spreads = np.zeros(is_chosen.shape)
         for cluster, rows in split_by_value(sample.groups):
             spreads.flat[cluster] = pdist(values[rows]).mean()
-        exponent: Any = self.density_exponent
-        if exponent == "auto":
-            exponent = 0.16 * math.log(max(1, values.shape[1]), 1.6) ** 1.8  # imbalanced-learn's fitted curve
+        exponent: Any = values.shape[1] if self.density_exponent == "auto" else self.density_exponent
 
         shares = np.zeros(is_chosen.shape, np.int64)
         sizes = points.sizes.reshape(is_chosen.shape)
