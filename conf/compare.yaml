@@ -50,10 +50,20 @@ methods: [class-weight, random-under, smote, easy-ensemble, balance-cascade, sel
 # shrinkage: 1
 # m_neighbors: 10
 # kind: borderline-1
+# out_step: 0.5
+# kmeans_estimator: 8
+# cluster_balance_threshold: auto
+# density_exponent: auto
 # n_neighbors: 3
 # kind_sel: all
+# max_iter: 100
+# allow_minority: false
+# threshold_cleaning: 0.5
+# n_seeds_S: 1
 # version: 1
 # n_neighbors_ver3: 3
+# cv: 5
+# voting: auto
 # class_weight: balanced
 # cost_matrix: {0: {1: 1}, 1: {0: 20}}  # with more than two classes, it also decides the prediction
 # output_col: sample_weight

@@ -11,8 +11,10 @@ output: out/balanced        # a folder, or table:NAME
 # escape_formulas: true     # CSV: put an apostrophe before text that a spreadsheet would run
 # overwrite: false          # replace an output that exists, once the new one is whole
 
-# hard-negative, random-under, random-over, easy-ensemble, smote, borderline-smote, adasyn, tomek-links, enn, near-miss,
-# smote-tomek, smote-enn or class-weight
+# To drop rows: hard-negative, random-under, easy-ensemble, near-miss, instance-hardness, cluster-centroids
+# To clean: tomek-links, enn, repeated-enn, all-knn, neighbourhood-cleaning, condensed, one-sided
+# To add rows: random-over, smote, smoten, borderline-smote, svm-smote, kmeans-smote, adasyn, smote-tomek, smote-enn
+# To weight rows: class-weight
 method: smote
 label_col: fraud            # rows without a label pass through
 sampling_strategy: auto     # a name, a ratio such as 0.5, or final counts such as {1: 5000}
@@ -44,18 +46,34 @@ sampling_strategy: auto     # a name, a ratio such as 0.5, or final counts such 
 # weight_col: weight        # copied from the base row, and never a feature
 # standardize: false        # measure distances in standard deviations
 
+# For the methods that seek neighbours
+# neighbors: exact          # or partition, which takes linear time, for a search among millions of rows
+
 # For smote and its variants
 k_neighbors: 5
-# neighbors: exact          # or partition, for minorities of many millions
-# m_neighbors: 10           # for borderline-smote: the nearest rows that tell if a row is at the border
+# m_neighbors: 10           # for borderline-smote and svm-smote: the nearest rows that tell if a row is at the border
 # kind: borderline-1        # or borderline-2, which also goes towards other classes
+# out_step: 0.5             # for svm-smote: the farthest step away from a neighbour
+# kmeans_estimator: 8       # for kmeans-smote: the number of clusters
+# cluster_balance_threshold: auto  # the least share of a cluster's rows that the class must have
+# density_exponent: auto    # the power of the mean distance in a cluster's sparsity
 # provenance: false         # add synthetic, and with id_col also base_id and neighbor_id
 
-# For adasyn, enn, smote-enn and near-miss
-# n_neighbors: 3            # the nearest rows that judge a row; 5 by default for adasyn
+# For adasyn, smote-enn, near-miss and the cleaning methods
+# n_neighbors: 3            # the nearest rows that judge a row; 5 by default for adasyn, and 1 for condensing
 # kind_sel: all             # for enn: keep a row if all of them share its class, or the mode
+# max_iter: 100             # for repeated-enn: the most rounds
+# allow_minority: false     # for all-knn: go on after a class has become smaller than the minority
+# threshold_cleaning: 0.5   # for neighbourhood-cleaning: spare a class up to this multiple of the minority's size
+# n_seeds_S: 1              # for condensed and one-sided: the random rows to start from
 # version: 1                # for near-miss: 1, 2 or 3
 # n_neighbors_ver3: 3       # for version 3: the rows that each minority row puts on the list
+
+# For instance-hardness
+# cv: 5                     # the number of folds
+
+# For cluster-centroids
+# voting: auto              # hard keeps each cluster's most central row, and soft its mean
 
 # For class-weight, which keeps the rows and adds a weight, times any weight_col
 # class_weight: balanced    # or weights such as {1: 20}

@@ -1,16 +1,17 @@
 """Time and memory at full size and at a tenth of it: python scripts/scale.py [CASE ...]
 
 Spark has a driver and two executors of 1 GB and one core each, as separate processes. Memory is the most that one
-process held while the case ran.
+process held while the case ran. The log has the recall of each search in the linear mode.
 """
 
 import argparse
+import logging
 import tempfile
 import threading
 import time
 
 import psutil
-from benchmarks.cases import Bench, consume
+from benchmarks.bench import Bench, consume
 from benchmarks.session import start
 
 import imbal_spark as im
@@ -18,7 +19,7 @@ import imbal_spark as im
 
 def sampled(sampler, df):
     result, plan = sampler.resample(df)
-    assert dict(consume(result)) == plan.after
+    assert consume(result) == list(plan.after.values())
 
 
 def under(bench):
@@ -44,7 +45,19 @@ def positives(bench):
 def partition(bench):
     df = bench.table(50_000_000, 6).where(f"id < {bench.rows(15_000_000)}")
     df = df.withColumn("label", (df.id % 3 == 0).cast("int")).drop("id")
-    return "partitioned SMOTE, 5 million minority rows x 6", lambda: sampled(im.SMOTE(neighbors="partition"), df)
+    return "linear SMOTE, 5 million minority rows x 6", lambda: sampled(im.SMOTE(neighbors="partition"), df)
+
+
+def borderline(bench):
+    df = bench.table(20_000_000, 20)
+    sampler = im.BorderlineSMOTE(neighbors="partition", id_col="id")
+    return "linear Borderline-SMOTE, 20 million x 20 at 1%", lambda: sampled(sampler, df)
+
+
+def smote_enn(bench):
+    df = bench.table(20_000_000, 20)
+    sampler = im.SMOTEENN(neighbors="partition", id_col="id")
+    return "linear SMOTEENN, 20 million x 20 at 1%", lambda: sampled(sampler, df)
 
 
 def strata(bench):
@@ -59,7 +72,10 @@ def repeated(bench):
     return "under-sampling, one row 10 million times", lambda: sampled(im.RandomUnderSampler(), df)
 
 
-CASES = {case.__name__: case for case in (under, smote, evaluate, positives, partition, strata, repeated)}
+CASES = {
+    case.__name__: case
+    for case in (under, smote, evaluate, positives, partition, borderline, smote_enn, strata, repeated)
+}
 
 
 def measure(work):
@@ -90,12 +106,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)}; by default all")
     names = parser.parse_args().cases or CASES
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("imbal_spark").setLevel(logging.INFO)
     spark = start(
         **{"spark.master": "local-cluster[2,1,1024]", "spark.driver.memory": "1g", "spark.executor.memory": "1g"}
     )
     print("| work | a tenth | MiB | full size | MiB | time ratio |\n| --- | --: | --: | --: | --: | --: |")
     with tempfile.TemporaryDirectory() as folder:
-        warm, tenth, full = (Bench(spark, f"{folder}/{scale}", scale) for scale in (0.01, 0.1, 1.0))
+        warm, tenth, full = (Bench(spark, f"{folder}/{scale}", scale, is_warming=False) for scale in (0.01, 0.1, 1.0))
         for name in names:
             CASES[name](warm)[1]()
             small = measure(CASES[name](tenth)[1])
