@@ -22,7 +22,7 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame
 
 from imbal_spark._selection.xxhash import compute_row_keys
-from imbal_spark._spark.frames import local_frame, project, to_pandas
+from imbal_spark._spark.frames import collect_many_values, local_frame, project
 from imbal_spark._spark.hashing import distinguishing_fields, hash_sql, hide_from_optimizer
 from imbal_spark._spark.table import INTERNAL, Field, Table
 from imbal_spark._utils.arrays import Ints, expand_runs, run_starts
@@ -79,7 +79,7 @@ class RowKeys:
             f"{self.row_hash_sql} AS {_HASH}",
             f"{self._tie_breaker_sql} AS {_TIE_BREAKER}",
         ]
-        frame = to_pandas(project(self.table.df, *key_inputs, *values))
+        frame = collect_many_values(project(self.table.df, *key_inputs, *values))
         groups = frame.pop(GROUP).to_numpy()
         hashes = frame.pop(_HASH).to_numpy()
         tie_breakers = frame.pop(_TIE_BREAKER).to_numpy()

@@ -15,8 +15,8 @@ from imbal_spark._spark.array_udfs import Block, map_arrays
 from imbal_spark._spark.failures import translate_errors
 from imbal_spark._spark.globs import escape_glob
 from imbal_spark._spark.plans import parallelism
-from imbal_spark._spark.table import INTERNAL, Field
-from imbal_spark._spark.udfs import collect_pickles, pickled_row
+from imbal_spark._spark.table import INTERNAL, Field, is_connect
+from imbal_spark._spark.udfs import collect_pickles, pickled_row, wrap_udf
 from imbal_spark._utils import limits
 from imbal_spark._utils.arrays import Ints, ceil_div
 
@@ -80,6 +80,20 @@ def to_pandas(df: DataFrame) -> pd.DataFrame:
     """Collect the rows. Use it only for doubles, strings and integers without nulls, as pandas alters other values."""
     with translate_errors():
         return df.toPandas()
+
+
+def collect_many_values(df: DataFrame) -> pd.DataFrame:
+    """Like `to_pandas`, for millions of values. There must be a row.
+
+    Unless the session has Arrow on, `toPandas` makes a Python object of each value. A UDF always gets Arrow's batches.
+    """
+    if is_connect(df) or str(df.sparkSession.conf.get("spark.sql.execution.arrow.pyspark.enabled")).lower() == "true":
+        return to_pandas(df)
+
+    def pickle_batches(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        return map(pickled_row, batches)
+
+    return pd.concat(collect_pickles(df.mapInPandas(wrap_udf(pickle_batches), "data binary")), ignore_index=True)
 
 
 def aggregate_as_text(df: DataFrame, fields: Sequence[Field], measures: Sequence[Column]) -> list[tuple[Any, ...]]:

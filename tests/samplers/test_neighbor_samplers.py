@@ -75,6 +75,20 @@ def test_blocks_on_the_executors_give_the_rows_that_the_driver_gives(
         assert find_instability(result) is None
 
 
+@pytest.mark.skipif(IS_CONNECT, reason="Connect always has Arrow on")
+def test_rows_are_collected_alike_with_and_without_arrow(spark, df):
+    option = "spark.sql.execution.arrow.pyspark.enabled"
+    rows = df.selectExpr("a", "array(b, c) AS pair", "IF(id % 7 = 0, NULL, string(id % 3)) AS shop", "label")
+    results = []
+    try:
+        for value in ("true", "false"):
+            spark.conf.set(option, value)
+            results.append(bag(im.TomekLinks().fit_resample(rows)))
+    finally:
+        spark.conf.unset(option)
+    assert results[0] == results[1] < bag(rows)
+
+
 def test_near_miss_measures_to_the_smallest_class_that_is_not_skipped_and_needs_it_in_each_stratum(df):
     result = im.NearMiss(id_col="id", skip_classes=[2]).fit_resample(df).where("label < 2")
     assert sorted(row.id for row in result.collect()) == kept_by(under_sampling.NearMiss(), X[Y < 2], Y[Y < 2])
