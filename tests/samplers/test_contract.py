@@ -9,7 +9,6 @@ from decimal import Decimal
 import pytest
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
-from sklearn.tree import DecisionTreeClassifier
 
 import imbal_spark as im
 from imbal_spark._labels.mark import RESAMPLED
@@ -38,7 +37,7 @@ BY_DISTANCE = {
     "neighbourhood-cleaning": im.NeighbourhoodCleaningRule(),
     "condensed": im.CondensedNearestNeighbour(),
     "one-sided": im.OneSidedSelection(),
-    "instance-hardness": im.InstanceHardnessThreshold(estimator=DecisionTreeClassifier()),
+    "instance-hardness": im.InstanceHardnessThreshold(cv=2),
     "cluster-centroids": im.ClusterCentroids(),
     "svm-smote": im.SVMSMOTE(),
     "kmeans-smote": im.KMeansSMOTE(kmeans_estimator=3, cluster_balance_threshold=0.05),
