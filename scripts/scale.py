@@ -56,8 +56,8 @@ def borderline(bench):
 
 def smote_enn(bench):
     df = bench.table(20_000_000, 20)
-    sampler = im.SMOTEENN(neighbors="partition", id_col="id")
-    return "linear SMOTEENN, 20 million x 20 at 1%", lambda: sampled(sampler, df)
+    sampler = im.SMOTEENN(neighbors="partition", sampling_strategy=0.25, id_col="id")
+    return "linear SMOTEENN, 20 million x 20 from 1% to 1:4", lambda: sampled(sampler, df)
 
 
 def strata(bench):
