@@ -49,7 +49,10 @@ def test_a_hybrid_holds_each_parameter_of_its_steps_once():
     hybrid = im.SMOTEENN(smote=im.SMOTE(k_neighbors=2), enn=im.EditedNearestNeighbours(n_neighbors=4))
     assert not isinstance(hybrid, im.SMOTE)
     assert {field.name for field in dataclasses.fields(im.SMOTE)} < set(hybrid.get_params())
-    assert [value for name, value in hybrid.get_params().items() if name.endswith("_neighbors")] in ([2, 4], [4, 2])
+    assert [value for name, value in hybrid.get_params().items() if name.endswith(("k_neighbors", "n_neighbors"))] in (
+        [2, 4],
+        [4, 2],
+    )
     assert hybrid.set_params(n_neighbors=7, enn__standardize=True)._make_cleaner().n_neighbors == 7
 
 

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.cluster import BisectingKMeans, KMeans, MiniBatchKMeans
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from imbal_spark._neighbors.blocks import BlockedPoints, Homes, PointBlock, RowFilter, RowSubset
 from imbal_spark._neighbors.cells import CellTree
 from imbal_spark._neighbors.coordinates import Coordinates
+from imbal_spark._neighbors.graph import MEDOID
 from imbal_spark._neighbors.layout import CellLayout
 from imbal_spark._neighbors.neighbors import NO_KEY
 from imbal_spark._neighbors.points import Points
@@ -22,9 +24,14 @@ from imbal_spark._selection.quotas import apportion
 from imbal_spark._spark.pool import Exchange, Message
 from imbal_spark._utils.arrays import Floats, Ints, run_starts, split_by_value
 from imbal_spark._utils.estimators import clone_with_seed
+from imbal_spark._utils.params import ParamType
 
-MEDOID = "medoid"
-"""The state with the key of the row nearest to the centre of this row's cluster, or `NO_KEY`."""
+CLUSTERER = ParamType(
+    "scikit-learn's KMeans, MiniBatchKMeans or BisectingKMeans",
+    lambda value: isinstance(value, KMeans | MiniBatchKMeans | BisectingKMeans),
+    clone,
+    parse=None,
+)
 
 _ROWS_PER_CLUSTER = 200
 """A larger group is sampled. So many rows give a centre to a fourteenth of its cluster's standard deviation."""

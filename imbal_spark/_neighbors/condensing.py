@@ -67,12 +67,12 @@ class Condenser:
             nominations = Nominations(block.state[_KEYS][:, 0], block.state[_DISTANCES][:, 0], block.keys)
             return nominations.take(np.flatnonzero(block.state[_IS_MISCLASSIFIED]))
 
-        def nominate_nominator(block: PointBlock) -> Nominations:
+        def nominate_representative(block: PointBlock) -> Nominations:
             return Nominations.of(block.state[NOMINATOR][block.state[NOMINATOR] != NO_KEY])
 
         max_nominees = min(self._n_prototypes, self.misclassified.size)
         nominate(self._points, nominate_prototype, max_nominees)
-        return find_nominees(self._points, nominate_nominator, max_nominees)
+        return find_nominees(self._points, nominate_representative, max_nominees)
 
 
 def _classify(rows: PointBlock, found: Neighbors) -> State:

@@ -34,7 +34,8 @@ class Coordinates:
     def of(self, points: Points) -> Floats:
         # Two rows of different categories differ in two one-hot columns, which together make the penalty.
         one_hot = (points.codes[:, self.categories[:, 0]] == self.categories[:, 1]) * np.sqrt(points.penalty / 2)
-        return np.hstack([points.dense, points.sparse[:, self.sparse_positions].toarray(), one_hot])
+        values = np.hstack([points.dense, points.sparse[:, self.sparse_positions].toarray(), one_hot])
+        return values if values.shape[1] else np.zeros((len(points), 1))  # scikit-learn needs a column
 
 
 def _commonest(values: Ints, counts: Ints) -> Ints:

@@ -12,6 +12,9 @@ import numpy as np
 from imbal_spark._features.columns import FeatureColumn
 from imbal_spark._utils.arrays import Floats, Ints, expand_run_range
 
+MEDOID = "medoid"
+"""The state with the key of the row nearest to the centre of this row's cluster, or `NO_KEY`."""
+
 
 @dataclass(frozen=True)
 class NeighborGraph:

@@ -15,9 +15,8 @@ from pyspark.sql import types as T
 
 from imbal_spark._features.transfer import encode_in_spark
 from imbal_spark._neighbors.blocks import PointBlock
-from imbal_spark._neighbors.clustering import MEDOID
 from imbal_spark._neighbors.feature_reader import N_NEW, find_positions
-from imbal_spark._neighbors.graph import NeighborGraph, RowGenerator
+from imbal_spark._neighbors.graph import MEDOID, NeighborGraph, RowGenerator
 from imbal_spark._neighbors.loaded import LoadedPoints
 from imbal_spark._neighbors.neighborhoods import Neighborhoods, generate_frames
 from imbal_spark._neighbors.neighbors import NO_KEY

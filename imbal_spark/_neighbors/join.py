@@ -48,7 +48,7 @@ def search_blocks(
     store = _Store(queries.contains, search, judge)
     pairs = _count_pairs(points, queries, reference, search)
     if not pairs:
-        points.pool.update(store.nothing)
+        points.pool.update(store.without_neighbors)
         return
 
     # This decides the result, so it must not depend on the platform.
@@ -98,7 +98,7 @@ class _Store:
             state[name][is_query] = values
         return block.with_state(state)
 
-    def nothing(self, block: PointBlock) -> PointBlock:
+    def without_neighbors(self, block: PointBlock) -> PointBlock:
         return self(block, Neighbors.empty(int(self.is_query(block).sum()), self.search.n_places))
 
     def queries_of(self, block: PointBlock) -> PointBlock:

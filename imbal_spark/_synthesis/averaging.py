@@ -10,8 +10,8 @@ from scipy import sparse
 
 from imbal_spark._features.columns import Categories, Numbers, Vectors
 from imbal_spark._neighbors.graph import NeighborGraph
-from imbal_spark._synthesis.outputs import Outputs, move_vectors, output_numbers
-from imbal_spark._utils.arrays import Ints, run_starts
+from imbal_spark._synthesis.outputs import Outputs, output_numbers, output_vectors
+from imbal_spark._utils.arrays import Ints, expand_runs, run_starts
 
 
 class Averaging:
@@ -33,19 +33,32 @@ def _average_numbers(column: Numbers, clusters: sparse.csr_matrix) -> Outputs:
     is_present = ~np.isnan(column.values)
     with np.errstate(invalid="ignore"):
         means = (clusters @ np.nan_to_num(column.values)) / (clusters @ is_present.astype(float))
-    # Rounding must not take the mean of a type's largest values past what the type holds.
-    lowest = column.values.min(initial=np.inf, where=is_present)
-    highest = column.values.max(initial=-np.inf, where=is_present)
-    means = np.clip(means, lowest, highest)
+    # Rounding must not take a mean past its cluster's values, which may be the largest that their type holds.
+    members = column.values[clusters.indices]
+    starts = clusters.indptr[:-1]
+    means = np.clip(means, np.fmin.reduceat(members, starts), np.fmax.reduceat(members, starts))
     return output_numbers(np.rint(means) if column.is_integer else means)
 
 
 def _average_vectors(column: Vectors, clusters: sparse.csr_matrix, bases: Ints, fixed_slots: Ints | None) -> Outputs:
-    values = column.values.copy()
-    values.data = np.nan_to_num(values.data)
-    n_present = clusters @ (~column.is_null).astype(float)
-    means = sparse.diags(1 / np.maximum(1, n_present)) @ clusters @ values
-    return move_vectors(column, bases, sparse.csr_matrix(means - values[bases]), fixed_slots)
+    values = column.values
+
+    def with_data(data: np.ndarray) -> sparse.csr_matrix:
+        return sparse.csr_matrix((data.astype(float), values.indices, values.indptr), values.shape)
+
+    # A mean has a value wherever a member stores one.
+    means = sparse.csr_matrix(clusters @ with_data(np.ones(values.nnz)))
+    if means.nnz:
+        cells = (expand_runs(np.diff(means.indptr))[0], means.indices)
+        sums = np.ravel((clusters @ with_data(np.nan_to_num(values.data)))[cells])
+        n_missing = np.ravel((clusters @ with_data(np.isnan(values.data)))[cells])
+        n_vectors = clusters @ (~column.is_null).astype(float)
+        with np.errstate(invalid="ignore"):
+            means.data = sums / (n_vectors[cells[0]] - n_missing)
+        if fixed_slots is not None:
+            means.data = np.where(np.isin(means.indices, fixed_slots), np.ravel(values[bases][cells]), means.data)
+        means.eliminate_zeros()
+    return output_vectors(column, means, bases)
 
 
 def _find_commonest(column: Categories, clusters: sparse.csr_matrix) -> Outputs:

@@ -1,18 +1,9 @@
-"""scikit-learn estimators as parameters, and fitting them so that a seed gives the same model everywhere."""
+"""Seeding scikit-learn estimators, so that a seed gives the same model everywhere."""
 
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-
-from imbal_spark._utils.params import ParamType
-
-CLUSTERER = ParamType(
-    "a scikit-learn clustering with n_clusters and cluster_centers_, such as MiniBatchKMeans()",
-    lambda value: hasattr(value, "get_params") and not isinstance(value, type) and "n_clusters" in value.get_params(),
-    clone,
-    parse=None,
-)
 
 
 def clone_with_seed(estimator: Any, *entropy: int) -> Any:

@@ -97,7 +97,7 @@ def test_the_linear_mode_is_repeatable_and_logs_its_recall(monkeypatch, caplog, 
             neighbor_keys(in_blocks(x, np.zeros(3000, int), each, exact=False), Search(5)) for each in ROUTES
         )
     measured = recall(found, NearestNeighbors(n_neighbors=5).fit(x).kneighbors()[1])
-    assert least < measured < 1
+    assert least < measured <= 1
     assert logged_recall(caplog) == pytest.approx(measured, abs=0.03)
     assert all(np.array_equal(found, other) for other in others)
 

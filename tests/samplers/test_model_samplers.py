@@ -1,6 +1,7 @@
 """The samplers that fit a clustering or a classifier: the property that defines each, and its counts."""
 
 from decimal import Decimal
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -10,17 +11,22 @@ from hypothesis import strategies as st
 from imblearn import over_sampling, under_sampling
 from pyspark.ml.linalg import SparseVector, VectorUDT
 from pyspark.sql import types as T
-from sklearn.cluster import KMeans
+from scipy import sparse
+from sklearn.cluster import AgglomerativeClustering, KMeans
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.svm import SVC, LinearSVC
 
 import imbal_spark as im
+from imbal_spark._features.columns import Numbers, Vectors
 from imbal_spark._neighbors import clustering
 from imbal_spark._neighbors.blocks import PointBlock
+from imbal_spark._neighbors.coordinates import Coordinates
+from imbal_spark._neighbors.graph import MEDOID, NeighborGraph
+from imbal_spark._synthesis.averaging import Averaging
 from imbal_spark._utils import limits
-from imbal_spark.samplers.over import svm_smote
+from imbal_spark.samplers.over import kmeans_smote, svm_smote
 from tests.neighbors.blocks import ROUTES, in_blocks
 from tests.support import bag, brute_force, count_by, pairwise
 
@@ -49,7 +55,7 @@ def inertia(x, centres):
 def find_medoids(x, y, n_clusters, route):
     points = in_blocks(x, y, route)
     clustering.find_clusters(points, np.array(n_clusters), KMeans(n_init=1), seed=0)
-    return all_rows(points).state[clustering.MEDOID]
+    return all_rows(points).state[MEDOID]
 
 
 @settings(max_examples=10)
@@ -101,6 +107,33 @@ def test_a_centroid_is_the_mean_or_the_commonest_of_what_is_present(stored):
     mean = (126, Decimal("1.5"), "b", [3.0, 5.0], SparseVector(99, {1: 3.0, 2: 1.0}), 0)
     assert sorted(map(tuple, means.collect())) == [(0.0, *mean), (1e6, *mean)]
     assert bag(im.ClusterCentroids(sampling_strategy={0: 2}).fit_resample(df)) <= bag(df)
+
+
+def test_a_mean_depends_on_its_own_cluster_alone_and_leaves_missing_slots_out():
+    numbers = Numbers(np.array([0.1, 0.1, 0.1, 5.0, 7.0]), is_integer=False)
+    slots = np.array([[1, np.nan, 1], [2, 100, 0], [6, 100, 0], [0, np.nan, 0], [0, np.nan, 1]])
+    vectors = Vectors(sparse.csr_matrix(slots), np.zeros(5, bool), np.zeros(5, bool))
+    medoids = np.array([[0], [0], [0], [3], [3]])
+    graph = NeighborGraph([numbers, vectors], np.arange(5), np.zeros(5, int), medoids, np.cumsum([1, 0, 0, 1, 0]))
+    bases, new_rows = graph.find_bases(0, 2)
+    assert Averaging().vary(graph, 0, bases, new_rows, None)[0].tolist() == [0.1, 6.0]
+    _, means = Averaging().vary(graph, 1, bases, new_rows, fixed_slots=np.array([2]))
+    np.testing.assert_array_equal(means, [[3, 100, 1], [0, np.nan, 0]])
+
+
+def test_only_a_clustering_with_centres_is_taken():
+    with pytest.raises(im.ParameterError, match=r"estimator must be .*KMeans"):
+        im.ClusterCentroids(estimator=AgglomerativeClustering())
+
+
+def test_the_spread_of_a_cluster_comes_from_a_sample_however_many_strata_there_are():
+    x = np.random.default_rng(0).random((20_000, 1))
+    points = in_blocks(x, np.zeros(20_000, int), ROUTES[-1], strata=np.arange(20_000) % 100)
+    coordinates = Coordinates.fit(points.collect(points.rows).points)
+    with mock.patch.object(kmeans_smote, "pdist", wraps=kmeans_smote.pdist) as spy:
+        spreads = kmeans_smote._measure_spreads(points, coordinates, np.ones((100, 1), bool))
+    np.testing.assert_allclose(spreads, 1 / 3, rtol=0.1)
+    assert sum(len(call.args[0]) for call in spy.call_args_list) < 300
 
 
 def test_the_rows_that_a_classifier_is_surest_of_are_kept_and_the_target_is_exact(df):
@@ -167,7 +200,7 @@ def test_svm_smote_goes_inwards_from_support_vectors_in_danger_and_outwards_from
 def test_a_step_outwards_stays_within_the_type(spark):
     df = spark.range(200).selectExpr("CAST(IF(id < 20, 127 - id * 3, id % 90) AS BYTE) AS x", "int(id < 20) AS label")
     result = im.SVMSMOTE(out_step=50).fit_resample(df)
-    assert {127, -128} & {row.x for row in result.collect()} >= {127}
+    assert sum(row.x == 127 for row in result.collect()) > 5
     assert count_by(result, "label") == {0: 180, 1: 180}
 
 

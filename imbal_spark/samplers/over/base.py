@@ -81,13 +81,13 @@ class InterpolatingSampler(ProvenanceParams, NeighborSampler):
         added = {name: (name, F.col(source)) for name, source in self._provenance_cols().items()}
         return table.restore(rows, added)
 
-    def _require_bases(self, request: SamplingRequest, n_bases: Ints, lack: str, remedy: str = "Use SMOTE") -> None:
-        """`n_bases` counts the base rows of each labelled group, and `lack` describes a group without any."""
+    def _require_bases(self, request: SamplingRequest, n_bases: Ints, problem: str, remedy: str = "Use SMOTE") -> None:
+        """`n_bases` counts the base rows of each labelled group, and `problem` is said of a group without any."""
         stranded = np.flatnonzero((request.select_labelled().n_new > 0) & (n_bases == 0))
         if len(stranded):
             raise DataError(
-                f"{request.describe_labelled_group(stranded[0])} {lack}, so {type(self).__name__} has nothing to work "
-                f"on. {remedy}, or leave the class out with skip_classes."
+                f"{request.describe_labelled_group(stranded[0])} {problem}, so {type(self).__name__} has nothing to "
+                f"work on. {remedy}, or leave the class out with skip_classes."
             )
 
     def _join_bases(

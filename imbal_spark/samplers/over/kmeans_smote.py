@@ -11,14 +11,14 @@ from sklearn.cluster import KMeans
 from imbal_spark._features.choice import Feature
 from imbal_spark._neighbors.allocation import allocate
 from imbal_spark._neighbors.blocks import BlockedPoints, RowSubset
-from imbal_spark._neighbors.clustering import fit_centres
+from imbal_spark._neighbors.clustering import CLUSTERER, fit_centres
 from imbal_spark._neighbors.coordinates import Coordinates
 from imbal_spark._neighbors.feature_reader import N_NEW
 from imbal_spark._neighbors.neighborhoods import Neighborhoods
 from imbal_spark._neighbors.voronoi import find_nearest_centres
 from imbal_spark._selection.quotas import apportion
-from imbal_spark._utils.arrays import Bools, Ints, split_by_value
-from imbal_spark._utils.estimators import CLUSTERER
+from imbal_spark._utils import limits
+from imbal_spark._utils.arrays import Bools, Floats, Ints, split_by_value
 from imbal_spark._utils.params import (
     AMOUNT,
     RATE,
@@ -37,8 +37,8 @@ from imbal_spark.samplers.request import SamplingRequest
 _SAMPLE_ROWS = 50_000
 """The rows that the clusters are fitted to: a hundred for each of 500 clusters."""
 
-_SPREAD_SAMPLE_ROWS = 200
-"""Rows of a group in a cluster whose distances give their mean, to a few percent."""
+_SPREAD_SAMPLE_ROWS = (20, 200)
+"""Rows of a class in a cluster whose distances give their mean. The more clusters there are, the fewer it is."""
 
 _WEIGHT_SCALE = 2**52
 """Turns shares into whole numbers with all their digits."""
@@ -97,10 +97,12 @@ class KMeansSMOTE(InterpolatingSampler):
             points = loaded.points
             coordinates = self._divide_into_clusters(points)
             is_chosen = self._choose_clusters(points, n_new)
-            lack = "has no cluster in which its share reaches cluster_balance_threshold"
-            self._require_bases(request, is_chosen.sum(axis=1), lack, "Lower that, raise kmeans_estimator")
+            problem = "has no cluster in which its share reaches cluster_balance_threshold"
+            self._require_bases(request, is_chosen.sum(axis=1), problem, "Lower that, raise kmeans_estimator")
 
-            cluster_new = self._share_by_sparsity(points, coordinates, is_chosen, n_new).ravel()
+            spreads = _measure_spreads(points, coordinates, is_chosen)
+            sizes = points.sizes.reshape(is_chosen.shape)
+            cluster_new = self._share_by_sparsity(sizes, spreads, is_chosen, n_new, points.capacity.width).ravel()
             is_used = cluster_new > 0
             bases = RowSubset(lambda block: is_used[block.groups], points.sizes * is_used)
             find_class_neighbors(points, bases, bases, self.k_neighbors)
@@ -115,6 +117,10 @@ class KMeansSMOTE(InterpolatingSampler):
         sample = points.collect(points.rows.sample(points.capacity.limit_sample(_SAMPLE_ROWS) / points.rows.size))
         if estimator.n_clusters > len(sample):
             raise ParameterError(f"kmeans_estimator has more clusters than the {len(sample):,} rows to fit. Lower it.")
+        if estimator.n_clusters * len(points.sizes) > limits.MAX_CLASS_GROUPS:
+            raise ParameterError(
+                f"Clusters x classes x strata are more than {limits.MAX_CLASS_GROUPS:,}. Use fewer clusters or strata."
+            )
         coordinates = Coordinates.fit(sample.points)
         centres = fit_centres(estimator, coordinates.of(sample.points), self.random_state)
         points.divide_groups(
@@ -134,21 +140,10 @@ class KMeansSMOTE(InterpolatingSampler):
             min_share = np.bincount(classes, n_new)[classes, None] / n_new.sum() / 2
         return (n_new > 0)[:, None] & (sizes > self.k_neighbors) & (sizes >= min_share * cluster_sizes[strata])
 
-    def _share_by_sparsity(
-        self, points: BlockedPoints, coordinates: Coordinates, is_chosen: Bools, n_new: Ints
-    ) -> Ints:
+    def _share_by_sparsity(self, sizes: Ints, spreads: Floats, is_chosen: Bools, n_new: Ints, width: int) -> Ints:
         """A cluster's sparsity is a power of the mean distance between the class's rows in it, over their number."""
-        sample = points.collect(
-            points.rows.sample(is_chosen.ravel() * _SPREAD_SAMPLE_ROWS / np.maximum(1, points.sizes))
-        )
-        values = coordinates.of(sample.points)
-        spreads = np.zeros(is_chosen.shape)
-        for cluster, rows in split_by_value(sample.groups):
-            spreads.flat[cluster] = pdist(values[rows]).mean()
-        exponent: Any = values.shape[1] if self.density_exponent == "auto" else self.density_exponent
-
+        exponent: Any = width if self.density_exponent == "auto" else self.density_exponent
         shares = np.zeros(is_chosen.shape, np.int64)
-        sizes = points.sizes.reshape(is_chosen.shape)
         for group in np.flatnonzero(n_new):
             chosen = np.flatnonzero(is_chosen[group])
             spread = spreads[group, chosen]
@@ -157,3 +152,17 @@ class KMeansSMOTE(InterpolatingSampler):
                 int(n_new[group]), np.rint(sparsity / sparsity.sum() * _WEIGHT_SCALE).astype(np.int64)
             )
         return shares
+
+
+def _measure_spreads(points: BlockedPoints, coordinates: Coordinates, is_chosen: Bools) -> Floats:
+    """For each group and cluster, the mean distance between the rows of its class in that cluster, over all strata."""
+    n_clusters = is_chosen.shape[1]
+    class_clusters = points.group_classes * n_clusters + np.arange(is_chosen.size) % n_clusters
+    sizes = np.bincount(class_clusters, points.sizes * is_chosen.ravel())
+    n_sampled = np.clip(points.capacity.limit_sample(_SAMPLE_ROWS) / np.count_nonzero(sizes), *_SPREAD_SAMPLE_ROWS)
+    sample = points.collect(points.rows.sample(is_chosen.ravel() * n_sampled / np.maximum(1, sizes)[class_clusters]))
+    spreads = np.zeros(len(sizes))
+    for class_cluster, rows in split_by_value(class_clusters[sample.groups]):
+        if len(rows) > 1:
+            spreads[class_cluster] = pdist(coordinates.of(sample.points[rows])).mean()
+    return spreads[class_clusters].reshape(is_chosen.shape)

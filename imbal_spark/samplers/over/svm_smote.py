@@ -55,7 +55,8 @@ class SVMSMOTE(KNeighborsParams, InterpolatingSampler):
     """SMOTE from the rows within the margin of an SVM that parts their class from the others.
 
     Half of the new rows come from such rows that are in danger, as in `BorderlineSMOTE`, and lie towards a neighbour.
-    The other half come from safe ones, and lie away from a neighbour. A class that has neither is an error.
+    The other half come from safe ones, and lie away from a neighbour. Those may get impossible values, such as a
+    negative amount. A class without any such base row is an error.
 
     The SVM is fitted to all rows if there are 6,000 at most, and the base rows are then its support vectors. Otherwise
     it is fitted to 2,000 rows of the class and the rows of other classes that are nearest to them.
@@ -96,7 +97,7 @@ class SVMSMOTE(KNeighborsParams, InterpolatingSampler):
                 self._flag_support(points, index)
             search_blocks(points, points.flagged(_IS_SUPPORT), Search(self.m_neighbors), judge)
             bases = points.flagged(WEIGHT)
-            self._require_bases(request, bases.sizes, "has only noise within the SVM's margin")
+            self._require_bases(request, bases.sizes, "has no row within the SVM's margin that is not noise")
             find_class_neighbors(points, bases, points.of_classes(classes), self.k_neighbors)
 
             safe = points.flagged(EXTRAPOLATES)

@@ -37,5 +37,5 @@ class AllKNN(EditingParams, Cleaner):
         for k in range(1, self.n_neighbors + 1):
             to_clean = classes.choose(points.class_sizes)
             points.drop(find_outvoted_rows(points, to_clean, k, by_mode=self.kind_sel == "mode"))
-            if classes.is_exhausted(points.class_sizes, min_rows):
+            if classes.has_too_small_class(points.class_sizes, min_rows):
                 break

@@ -47,7 +47,7 @@ class ClassRoles:
             labels = [find_class(label, counts, "sampling_strategy") for label in strategy]
         return [self.labels.index(label) for label in labels]
 
-    def is_exhausted(self, sizes: Ints, min_rows: int) -> bool:
+    def has_too_small_class(self, sizes: Ints, min_rows: int) -> bool:
         """Whether the minority is gone, or another class has fewer rows than that, which ends a rule's rounds."""
         others = [index for index in self.considered if index != self.minority]
         return not sizes[self.minority] or bool((sizes[others] < min_rows).any())

@@ -7,12 +7,12 @@ from pyspark.sql import DataFrame
 from sklearn.cluster import KMeans
 
 from imbal_spark._neighbors.blocks import RowSubset
-from imbal_spark._neighbors.clustering import MEDOID, find_clusters
+from imbal_spark._neighbors.clustering import CLUSTERER, find_clusters
+from imbal_spark._neighbors.graph import MEDOID
 from imbal_spark._neighbors.graph_join import join_clusters
 from imbal_spark._neighbors.metric import SparseStatistics
 from imbal_spark._synthesis.averaging import Averaging
 from imbal_spark._synthesis.synthetic_rows import make_synthetic_rows
-from imbal_spark._utils.estimators import CLUSTERER
 from imbal_spark._utils.params import choice, param
 from imbal_spark._utils.public_api import public_api
 from imbal_spark.samplers.distance import DistanceSampler, remaining_rows

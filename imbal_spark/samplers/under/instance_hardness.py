@@ -29,7 +29,13 @@ _FOLD_DRAW = 1
 """A row's fold is drawn apart from its place in the sample."""
 
 _MAX_LEAVES = 100
-"""Five forests of such trees take about 8 MB, and so fit a closure."""
+"""Five forests of 100 such trees take about 8 MB with two classes, and so fit a closure."""
+
+_TREES_TIMES_CLASSES = 1000
+"""A tree stores a share of each class in each node, so with more than ten classes the forest has fewer trees."""
+
+_TREES = (10, 100)
+"""The fewest that still average, and scikit-learn's default."""
 
 
 @public_api()
@@ -110,9 +116,14 @@ class InstanceHardnessThreshold(FeatureSampler):
         points.assign(measure)
 
     def _fit(self, values: Floats, classes: Ints) -> Any:
-        if len(np.unique(classes)) < 2:
+        n_classes = len(np.unique(classes))
+        if n_classes < 2:
             raise DataError(
-                f"With cv={self.cv}, a fold has all rows but those of one class. Raise cv, or use more rows."
+                f"A class has too few rows for cv={self.cv} folds: one classifier would not see it. Raise cv or, for a "
+                "class of one row, use another sampler."
             )
-        estimator = RandomForestClassifier(max_leaf_nodes=_MAX_LEAVES) if self.estimator is None else self.estimator
+        estimator = self.estimator
+        if estimator is None:
+            n_trees = int(np.clip(_TREES_TIMES_CLASSES // n_classes, *_TREES))
+            estimator = RandomForestClassifier(n_trees, max_leaf_nodes=_MAX_LEAVES)
         return clone_with_seed(estimator, self.random_state).fit(values, classes)

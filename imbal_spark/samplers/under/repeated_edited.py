@@ -40,5 +40,5 @@ class RepeatedEditedNearestNeighbours(EditingParams, Cleaner):
             to_clean = classes.choose(points.class_sizes)
             outvoted = find_outvoted_rows(points, to_clean, self.n_neighbors, by_mode=self.kind_sel == "mode")
             points.drop(outvoted)
-            if not outvoted.size or classes.is_exhausted(points.class_sizes, minority_size):
+            if not outvoted.size or classes.has_too_small_class(points.class_sizes, minority_size):
                 break
