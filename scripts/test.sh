@@ -4,4 +4,5 @@ set -eo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 scripts/setup.sh
 source ".venv${VERSIONS:+-$VERSIONS}/bin/activate"
+unset PYTHONDONTWRITEBYTECODE  # setup.sh compiles nothing, so every Spark worker would compile pandas anew
 exec pytest "$@"

@@ -1,5 +1,6 @@
 import os
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -9,14 +10,40 @@ settings.load_profile("seeded")
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
-IS_CONNECT = os.environ.get("IMBAL_TEST_SPARK") == "connect"
+# For every JVM that a test starts. They run tiny queries, on which the optimising compiler only loses time.
+JVM_OPTIONS = [
+    "-XX:+IgnoreUnrecognizedVMOptions",
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UseSerialGC",
+    "-XX:+UseTransparentHugePages",
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-BytecodeVerificationRemote",
+]
+os.environ.setdefault("JAVA_TOOL_OPTIONS", " ".join(JVM_OPTIONS))
+
+SPARK_MODE = os.environ.get("IMBAL_TEST_SPARK", "interpreted")
+if SPARK_MODE not in ("interpreted", "classic", "connect"):
+    raise pytest.UsageError(f'IMBAL_TEST_SPARK is "{SPARK_MODE}". Set it to interpreted, classic or connect.')
+IS_CONNECT = SPARK_MODE == "connect"
+
+# Generating and compiling Java for a query takes longer than running it on a test's few rows.
+INTERPRETED = {
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+    "spark.sql.artifact.isolation.enabled": "false",
+}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    seen = set()
     for item in items:
         if "spark" in item.fixturenames:
             item.add_marker("spark")
+        test = item.nodeid.partition("[")[0]
+        if test in seen and item.get_closest_marker("later_cases_slow"):
+            item.add_marker("slow")
+        seen.add(test)
 
 
 @pytest.fixture(autouse=True)
@@ -33,14 +60,17 @@ def serverless(request, monkeypatch):
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
-    """One session for all tests: classic, or Connect if IMBAL_TEST_SPARK says so."""
+    """One session for all tests: classic without generated code, unless IMBAL_TEST_SPARK is classic or connect."""
     from pyspark.sql import SparkSession
 
     os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
     options = {
         "spark.driver.memory": "4g",
-        # The tests are thousands of tiny queries, on which the optimising compilers only lose time.
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m -XX:+UseSerialGC",
+        "spark.driver.extraJavaOptions": "-Xms1g -Xmn600m -XX:ReservedCodeCacheSize=512m",
+        "spark.python.daemon.module": "tests.worker_daemon",
+        "spark.executorEnv.PYTHONPATH": str(Path(__file__).parents[1]),
+        "spark.sql.ui.explainMode": "simple",
+        "spark.sql.ui.retainedExecutions": "20",
         "spark.sql.codegen.cache.maxEntries": "5000",
         "spark.sql.shuffle.partitions": "3",
         "spark.sql.session.timeZone": "UTC",
@@ -50,6 +80,8 @@ def spark(tmp_path_factory):
         "spark.ui.showConsoleProgress": "false",
         "spark.log.level": "OFF",
     }
+    if SPARK_MODE == "interpreted":
+        options |= INTERPRETED
     builder = SparkSession.builder.config(map=options)
     session = (builder.remote("local[2]") if IS_CONNECT else builder.master("local[2]")).getOrCreate()
     yield session

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import signal
 import socket
 import subprocess
@@ -26,8 +27,7 @@ SETTINGS = [
     "spark.cores.max=2",
     "spark.sql.shuffle.partitions=4",
     "spark.sql.adaptive.coalescePartitions.enabled=false",
-    "spark.driver.extraJavaOptions=-XX:TieredStopAtLevel=1",
-    "spark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1",
+    "spark.python.daemon.module=worker_daemon",
 ]
 
 
@@ -56,9 +56,8 @@ class Cluster:
     def submit(self, script, *arguments, options=None):
         if options is None:
             options = ["--py-files", self.folder / "imbal_spark.zip"]
-        options = ["--master", self.url, *options]
-        for setting in SETTINGS:
-            options += ["--conf", setting]
+        settings = [word for setting in SETTINGS for word in ("--conf", setting)]
+        options = ["--master", self.url, *settings, *options]
         return self.start("spark-submit", *options, script, *arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
     def run(self, script, *arguments, options=None, code=0):
@@ -76,7 +75,9 @@ def cluster(tmp_path_factory):
     )
     # Without the site module, Python does not follow the link that an editable install leaves.
     python = folder / "python"
-    packages = shlex.quote(sysconfig.get_path("purelib"))
+    (folder / "modules").mkdir()
+    shutil.copy(ROOT / "tests/worker_daemon.py", folder / "modules")
+    packages = shlex.quote(f"{sysconfig.get_path('purelib')}:{folder / 'modules'}")
     python.write_text(f'#!/bin/sh\nPYTHONPATH="$PYTHONPATH":{packages} exec {shlex.quote(sys.executable)} -S "$@"\n')
     python.chmod(0o755)
     with socket.socket() as probe:

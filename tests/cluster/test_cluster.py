@@ -43,6 +43,7 @@ def test_train_runs_with_the_package_shipped(cluster, table, tmp_path):
 
 def test_train_runs_from_an_archive_where_executors_have_only_python(cluster, table, tmp_path):
     environment = os.environ | {"PYTHON": sys.executable, "DIST": str(tmp_path)}
+    environment |= {"PIP_COMPILE": "false", "GZIP": "-1"}  # the job imports only a small part of the archive
     subprocess.run([ROOT / "scripts/package.sh", "--archive"], env=environment, check=True)
     bare = tmp_path / "python"  # without the site module, Python finds no installed package
     bare.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -S "$@"\n')
@@ -51,6 +52,7 @@ def test_train_runs_from_an_archive_where_executors_have_only_python(cluster, ta
 
     options = ["--archives", f"{tmp_path}/environment.tar.gz#env", "--conf", "spark.executorEnv.PYTHONPATH=env"]
     options += ["--conf", f"spark.pyspark.python={bare}", "--conf", f"spark.pyspark.driver.python={sys.executable}"]
+    options += ["--conf", "spark.python.daemon.module=pyspark.daemon"]
     command = ["--input", table, "--output", tmp_path / "run", "--method", "smote"]
     cluster.run(ROOT / "jobs/train_job.py", *command, options=options)
     assert json.loads((tmp_path / "run/metrics.json").read_text())["roc_auc"] > 0.8
