@@ -21,6 +21,8 @@ def table(spark):
     spark.sql("DROP TABLE labelled")
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
 def test_the_notebook_runs_cell_by_cell(spark, table, tmp_path):
     first, _, rest = (ROOT / "jobs/databricks_notebook.py").read_text().partition("\n")
     assert first == "# Databricks notebook source"
@@ -49,6 +51,8 @@ def test_the_bundles_job_fits_the_schema_that_databricks_publishes():
         job.from_dict(JOB | {"task": []})
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
 def test_the_bundles_tasks_run_as_wheel_tasks_and_leave_the_session_running(spark, table, tmp_path, monkeypatch):
     monkeypatch.setenv("DATABRICKS_RUNTIME_VERSION", "client.4")
     variables = {

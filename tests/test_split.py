@@ -40,6 +40,7 @@ def test_folds_and_a_split_with_one_seed_are_independent(spark):
     assert all(60 < rows < 140 for rows in count_by(im.train_test_split(df, id_col="id")[1], "fold").values())
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize(
     "time",
     [
@@ -72,6 +73,7 @@ def test_unlabelled_rows_go_by_their_time_and_take_no_share(spark):
     assert train.count() == 81
 
 
+@pytest.mark.slow
 def test_folds_that_too_few_groups_cannot_fill_are_refused(spark):
     df = spark.range(600).selectExpr("id % 30 AS site", "id % 30 < 3 AND id % 7 = 0 AS label")
     with pytest.raises(im.DataError, match='Class true of "label" is in only 3 groups of "site"'):
@@ -79,6 +81,9 @@ def test_folds_that_too_few_groups_cannot_fill_are_refused(spark):
     assert len(count_by(im.add_fold_column(df, group_col="site", n_splits=3).where("label"), "fold")) == 3
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_groups_stay_whole_and_both_sides_get_the_rare_class(spark):
     df = spark.range(2000).selectExpr("id", "IF(id < 1800, id DIV 9, NULL) AS user", "id < 180 AND id % 9 = 0 AS label")
     train, test = im.train_test_split(df, test_size=0.25, group_col="user")

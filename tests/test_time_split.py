@@ -59,6 +59,7 @@ def test_a_gap_needs_a_time(call):
         call(None, gap="7d")
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize(
     ("time", "gap", "left_out"),
     [
@@ -108,6 +109,7 @@ def test_the_gap_of_train_lies_before_the_validation_rows_and_is_in_no_part(spar
     assert split.training.training_counts.counts == split.counts["training"].counts == {False: 40, True: 10}
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize("gap", [None, 4])
 def test_the_folds_are_those_of_scikit_learn(spark, gap):
     df = timed(spark, rows=103)

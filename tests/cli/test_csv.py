@@ -29,6 +29,7 @@ def test_values_keep_their_meaning_through_a_round_trip(job, spark, tmp_path):
     assert [row.moment and row.moment.microsecond for row in result.collect()] == [None, 1, 0]
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -65,6 +66,9 @@ def test_nested_columns_are_refused_before_any_work(failure, spark, tmp_path):
     assert 'CSV cannot hold the column "a"' in failure("resample", *command)
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_a_file_from_pandas_or_r(job, tmp_path):
     rows = [
         "0,+4915112345678,12345678901234567.89,12E345,no",
@@ -89,6 +93,7 @@ def test_a_batch_is_read_as_the_training_rows_were(job, spark, tmp_path):
     assert {row.flag: row.prediction for row in scored} == {"True": 1, "False": 0}
 
 
+@pytest.mark.slow
 def test_codes_stay_text_where_numbers_would_merge_or_alter_them(job, spark, tmp_path):
     rows = ["id~version~icd~shop~label", "1~3.10~250~7.0~a", "2~3.2~250.0~~b"]
     (tmp_path / "in.csv").write_text("\n".join(rows))
@@ -98,6 +103,7 @@ def test_codes_stay_text_where_numbers_would_merge_or_alter_them(job, spark, tmp
     assert written == [(1, "3.10", "250", 7.0, "a"), (2, "3.2", "250.0", None, "b")]
 
 
+@pytest.mark.slow
 def test_an_unclear_date_does_not_stop_a_job_that_has_no_use_for_it(job, tmp_path):
     (tmp_path / "in.csv").write_text("day,probability,label\n03/04/2024,0.9,1\n03/04/2024,0.2,0\n")
     result = job("evaluate", "--input", tmp_path / "in.csv", "--metric", "cost", "--cost-fn", 9, "--cost-alert", 2)

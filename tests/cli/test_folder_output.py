@@ -4,6 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
+import pytest
+
 from tests.io.folders import REPORT, contents, make_files, replace_report
 
 UNDER = ["resample", "--method", "random-under"]
@@ -23,6 +25,7 @@ def test_overwrite_names_a_foreign_file_and_deletes_nothing(job, failure, spark,
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_a_saved_model_beside_its_report_is_an_earlier_result(spark, job, source, tmp_path):
     job("evaluate", "--input", source, "--output", tmp_path / "out")
     job("evaluate", "--input", source, "--output", tmp_path / "out", "--overwrite")

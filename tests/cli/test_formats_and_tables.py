@@ -16,6 +16,9 @@ COPY = ["resample", "--method", "random-over", "--sampling-strategy", "0.25"]
 UNDER = ["resample", "--method", "random-under"]
 
 
+@pytest.mark.later_cases_slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 @pytest.mark.parametrize(
     ("name", "writing", "reading"),
     [
@@ -32,6 +35,9 @@ def test_rows_survive_a_round_trip(job, spark, source, tmp_path, name, writing, 
     assert bag(spark.read.parquet(str(tmp_path / "back")), *rows.columns) == bag(rows)
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_a_format_by_name_that_has_no_path(job, failure, source, tmp_path):
     options = f"{{url: 'jdbc:derby:memory:{tmp_path.name};create=true', dbtable: balanced}}"
     command = [*UNDER, "--input", tmp_path / "in.json", "--label-col", "y", "--output-format", "jdbc"]
@@ -58,6 +64,9 @@ def shop(spark, source):
     spark.sql("DROP DATABASE shop CASCADE")
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_a_table_is_replaced_only_when_asked_and_only_by_a_whole_one(job, failure, spark, shop, monkeypatch):
     input_and_output = ["--input", "table:shop.orders", "--output", "table:shop.balanced"]
     job(*UNDER, *input_and_output)
@@ -74,6 +83,9 @@ def test_a_table_is_replaced_only_when_asked_and_only_by_a_whole_one(job, failur
     assert shop() == ["balanced", "orders"]
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_an_output_that_would_destroy_a_table_is_refused(failure, spark, shop, source, tmp_path):
     spark.sql("CREATE VIEW shop.recent AS SELECT * FROM shop.orders")
     spark.range(1).write.saveAsTable("shop.outside", path=str(tmp_path / "outside"))

@@ -31,6 +31,7 @@ def test_profile_gives_counts_types_and_gaps(job, source):
     assert (result["columns"]["id"], result["missing"]["holed"]) == ("bigint", 1)
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize(
     ("method", "more", "counts"),
     [

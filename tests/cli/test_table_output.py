@@ -53,6 +53,9 @@ only_own_catalog = pytest.mark.parametrize("schema", ["spark_catalog.store"], in
 only_derby = pytest.mark.parametrize("schema", ["derby.APP"], indirect=True)
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 @only_derby
 def test_a_job_writes_and_replaces_a_table_of_a_catalog_plug_in(job, failure, spark, source, schema):
     command = ["resample", "--input", "table:store.finite", "--method", "random-under"]
@@ -65,6 +68,7 @@ def test_a_job_writes_and_replaces_a_table_of_a_catalog_plug_in(job, failure, sp
     assert tables_in(spark, schema) == ["My rows (1)"]
 
 
+@pytest.mark.later_cases_slow
 def test_an_error_in_the_block_leaves_the_catalog_as_it_was(spark, schema):
     def fail(written):
         assert written.count() == 6
@@ -78,6 +82,7 @@ def test_an_error_in_the_block_leaves_the_catalog_as_it_was(spark, schema):
     assert bag(spark.table(f"{schema}.sales")) == bag(rows(spark, 4))
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize("failing_writes", [{2}, {3}, {3, 4}], ids=["backup", "final copy", "putting back too"])
 def test_a_failed_swap_loses_neither_table(spark, schema, monkeypatch, failing_writes):
     save(rows(spark, 4), f"{schema}.sales")
@@ -110,6 +115,9 @@ def check_overwrite_keeps_partitioning_and_renews_marks(spark, name, partitioned
         assert all(f"/{column}=" in file for file in table.inputFiles() for column in partitioned_by)
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 @only_own_catalog
 def test_overwriting_keeps_partitions_and_buckets_but_no_stale_mark(spark, schema):
     rows(spark, 2).write.partitionBy("region", "label").bucketBy(2, "id").sortBy("id").saveAsTable("store.sales")
@@ -127,6 +135,7 @@ def test_a_table_that_drops_marks_says_so(spark, schema, caplog):
     assert "keeps no column metadata" in caplog.text
 
 
+@pytest.mark.later_cases_slow
 @only_derby
 @pytest.mark.parametrize("route", ["_replaces_atomically", "_is_transactional"])
 def test_a_catalog_with_transactions_gets_one_write_after_the_block(spark, schema, monkeypatch, route):

@@ -17,6 +17,9 @@ def payments(spark, tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_from_a_table_to_a_report_and_scores_for_rows_without_a_label(job, payments, tmp_path):
     costs = ["--metric", "cost", "--amount-col", "amount", "--cost-alert", "2", "--time-col", "time"]
     result = job(

@@ -13,6 +13,7 @@ def read(spark, path, **settings):
     return df.dtypes, sorted(map(tuple, df.collect()), key=repr)
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize(
     ("text", "settings"),
     [
@@ -35,6 +36,9 @@ def test_numbers_and_dates_in_other_spellings_give_the_clean_values(spark, tmp_p
     ]
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_several_files_are_matched_by_their_names_for_columns(spark, tmp_path):
     files = {
         "year=1/a.csv": ",城市,label\n0,北京,Yes\n1,,Yes\n",
@@ -50,6 +54,9 @@ def test_several_files_are_matched_by_their_names_for_columns(spark, tmp_path):
     assert rows == [(0, "北京", "Yes", 1), (1, None, "Yes", 1), (2, "NA", "Yes", 2), (3, "x", "no", 2)]
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_a_file_that_spark_cuts_into_blocks_keeps_its_quoted_line_breaks(spark, tmp_path):
     (tmp_path / "in.csv").write_text("n,label\n" + "".join(f'{n},"a\n\n\ufffd,{n % 2}"\n' for n in range(300)))
     spark.conf.set("spark.sql.files.maxPartitionBytes", "1001")
@@ -59,6 +66,7 @@ def test_a_file_that_spark_cuts_into_blocks_keeps_its_quoted_line_breaks(spark, 
         spark.conf.unset("spark.sql.files.maxPartitionBytes")
 
 
+@pytest.mark.slow
 def test_lists_and_impossible_dates_stay_text(spark, tmp_path):
     (tmp_path / "in.csv").write_text('x,picks,day,label\n1.5,"1,10",30/02/2024,a\n')
     assert read(spark, tmp_path / "in.csv", decimal=".")[1] == [(1.5, "1,10", "30/02/2024", "a")]

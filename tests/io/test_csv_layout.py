@@ -167,6 +167,9 @@ def test_column_names_do_not_turn_another_header_into_a_row():
     assert len(parse(text, column_names=NAMES, header=False)[1]) == 4
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_spark_gives_the_clean_rows_of_each_form(spark, tmp_path):
     """Each form is read in order, for its quoted line break, and by line without that break."""
     names = [name for name in FORMS if name not in ("semicolons", "tabs", "Excel's hint")]
@@ -184,6 +187,7 @@ def test_spark_gives_the_clean_rows_of_each_form(spark, tmp_path):
     )
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize(
     ("text", "settings"),
     [

@@ -62,6 +62,9 @@ def test_dollars_group_their_thousands_with_commas(read):
     assert read({"pay": ["$67,349", "$5"], "x": ["1.234", "2"]}, sep=",") == {"pay": [67349, 5], "x": [1.234, 2]}
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_formatted_numbers_and_dates_give_back_what_was_formatted(read):
     draw = random.Random(0)
     values = [round(draw.uniform(-1, 1) * 10 ** draw.randrange(9), 2) for _ in range(200)]
@@ -86,6 +89,7 @@ def test_a_column_keeps_its_own_decimal_mark(read):
     assert read(columns) == {"point": [1.5, 1.234], "comma": [1.5, 1234], "groups": [1234567, 1234]}
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize("cell", ["about 7", "$7", "7,5"])
 def test_a_stray_cell_among_numbers_is_named_with_its_line(read, cell):
     columns = {"x": ["1.5", "2", "3", cell, "5.5", "6"], "y": "abcdef"}
@@ -124,6 +128,7 @@ def test_under_a_role_each_cell_is_read_by_itself(read, caplog):
     ]
 
 
+@pytest.mark.slow
 def test_other_rows_never_turn_a_number_into_another(read):
     roles = {"x": "number"}
     assert read({"x": ["1.234", "2.5"], "y": "ab"}, roles)["x"] == [1.234, 2.5]
@@ -132,6 +137,7 @@ def test_other_rows_never_turn_a_number_into_another(read):
     assert read({"x": ["1.234", "2.5"], "y": "ab"}, roles, decimal=",")["x"] == [1234, 2.5]
 
 
+@pytest.mark.slow
 def test_na_is_a_class_beside_codes_and_a_question_beside_names(read):
     roles = {"label": "label"}
     assert read({"x": "123", "label": ["EU", "NA", "APAC"]}, roles)["label"] == ["EU", "NA", "APAC"]
@@ -145,6 +151,7 @@ def test_na_is_a_class_beside_codes_and_a_question_beside_names(read):
     assert read(named, roles, input_options={"nullValue": "NA"})["label"] == ["Europe", None, "Asia"]
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize(
     ("last_rows", "kept"),
     [
@@ -164,6 +171,7 @@ def test_totals_are_dropped_and_a_firm_called_total_is_not(read, caplog, last_ro
     assert ("Line 22 " in caplog.text) == (kept == 20)
 
 
+@pytest.mark.slow
 def test_a_last_row_that_begins_with_a_word_for_totals_is_kept_if_it_is_like_the_others(read):
     columns = {"rating": ["Good", "Average", "Poor"] * 2 + ["Average"], "id": "2345679", "label": "ababab" + "a"}
     assert len(read(columns)["id"]) == 7
@@ -222,6 +230,7 @@ def test_a_name_that_a_pattern_matched_is_no_pattern(spark, tmp_path, ending, li
     assert sorted(row.x for row in found.collect()) == [0, 1, 2]
 
 
+@pytest.mark.slow
 def test_rows_after_the_sample_still_decide_the_types(read, monkeypatch):
     late = {"1": "2.5", "2": "NA", "3": "007", "0.5": "1,234.5", "2024-01-31": "2024-02-30", "a;b": " ", "true": "0"}
     columns = {usual: [usual] * 20 for usual in late}

@@ -79,6 +79,7 @@ def test_a_file_system_without_rename_gets_its_output(spark, tmp_path, monkeypat
     assert sorted(os.listdir(tmp_path)) == ["earlier", "first"]
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize("can_rename", [True, False])
 @pytest.mark.parametrize("recovers", [True, False])
 def test_a_failure_at_any_step_of_the_swap_loses_neither_result(spark, tmp_path, monkeypatch, can_rename, recovers):

@@ -26,6 +26,7 @@ def mark_of(df):
     return df.schema["label"].metadata.get(RESAMPLED)
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize(
     ("sampler", "change"),
     [
@@ -45,6 +46,7 @@ def test_the_mark_says_what_was_done_and_the_counts(rows, sampler, change):
     assert mark_of(result) == {"rows": change, "before": {"0": 200, "1": 20}, "after": after}
 
 
+@pytest.mark.slow
 def test_a_sampler_that_changes_no_row_neither_sets_nor_clears_the_mark(rows, under_sampled):
     idle = [im.RandomUnderSampler(sampling_strategy={}), im.SMOTE(sampling_strategy={}), im.ClassWeighter()]
     for sampler in [*idle, im.TomekLinks(sampling_strategy=[]), im.EasyEnsembleSampler(sampling_strategy={})]:
@@ -94,6 +96,7 @@ def test_weights_that_restore_the_base_rate_make_under_sampled_rows_sound(under_
     assert im.evaluate(weighted, weight_col="w").average_precision == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_a_classifier_takes_restoring_weights_beneath_class_factors(under_sampled):
     weighted = under_sampled.withColumn("w", F.expr("IF(label = 0, 10, 1)"))
     weighted = im.ClassWeighter(weight_col="w", class_weight={1: 7}).fit_resample(weighted)
@@ -101,6 +104,7 @@ def test_a_classifier_takes_restoring_weights_beneath_class_factors(under_sample
     assert im.ResampledClassifier(**settings).fit(weighted).threshold == pytest.approx(20 / 220)
 
 
+@pytest.mark.slow
 def test_other_weights_do_not(rows, under_sampled):
     restoring = F.expr("IF(label = 0, 10, 1)")
     for df in (

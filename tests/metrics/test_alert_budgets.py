@@ -28,6 +28,7 @@ def scored(stored, data):
     return stored(data)
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize(("weight_col", "in_segments"), [(None, False), ("w", False), ("w", True)])
 def test_the_best_threshold_within_a_budget_equals_brute_force(scored, data, weight_col, in_segments, monkeypatch):
     if in_segments:
@@ -63,6 +64,7 @@ def test_the_report_and_a_limit_that_cannot_be_met_tell_the_total(spark):
         result.best_threshold("f1", min_recall=1, max_alerts=2)
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize("driver_rows", [0, 10])
 def test_unlabelled_rows_without_a_score_raise_no_alert(spark, driver_rows, monkeypatch):
     monkeypatch.setattr(limits, "DRIVER_AGGREGATION_ROWS", driver_rows)

@@ -67,6 +67,7 @@ def case(request, scored, data, result):
         return im.evaluate(rows, weight_col="w", time_col="at", entity_col="card", by="region"), data
 
 
+@pytest.mark.later_cases_slow
 def test_a_daily_budget_equals_brute_force(case):
     result, rows = case
     scores = rows.probability[(rows.label == 1) & (rows.w > 0)]
@@ -84,6 +85,7 @@ def top_k_by_brute_force(rows, k):
     return tp / reviewed[rows.label.notna()].sum(), tp / rows.w[rows.label == 1].sum()
 
 
+@pytest.mark.later_cases_slow
 def test_the_top_k_rows_and_cards_equal_brute_force(case):
     result, rows = case
     rows = rows[rows["at"].str.startswith("2024", na=False) & (rows.w > 0)]
@@ -99,6 +101,7 @@ def test_the_top_k_rows_and_cards_equal_brute_force(case):
     np.testing.assert_allclose([getattr(top, name) for name in names], np.mean(list(expected.values()), axis=0))
 
 
+@pytest.mark.later_cases_slow
 def test_each_group_equals_scikit_learn(case):
     result, rows = case
     at_threshold = result.by_group_at(0.6)
@@ -134,6 +137,7 @@ def test_periods_follow_the_sessions_time_zone(spark):
         spark.conf.set("spark.sql.session.timeZone", "UTC")
 
 
+@pytest.mark.slow
 def test_a_wrong_setting_names_its_remedy(spark):
     columns = "id % 2 AS label, id / 4 AS probability, id, DATE'2024-03-01' AS date, '2024-03-01' AS text, 'x' AS word"
     df = spark.sql(f"SELECT {columns} FROM range(4)")
@@ -170,6 +174,7 @@ def test_three_classes_get_macro_means_and_intervals(spark):
     assert "<h2>By day</h2>" in page
 
 
+@pytest.mark.slow
 def test_the_job_gives_the_budget_the_top_k_and_the_groups(spark, data, result, tmp_path, capsys):
     data.to_csv(tmp_path / "scored.csv", index=False)
     settings = "--metric recall --max-alerts 30 --per day --time-col at --entity-col card --by region"

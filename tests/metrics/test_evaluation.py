@@ -29,6 +29,7 @@ def scored(stored, data):
     return stored(data)
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize("driver_rows", [0, 10_000])
 @pytest.mark.parametrize("weight_col", [None, "w"])
 def test_metrics_and_curves_equal_scikit_learn(scored, data, weight_col, driver_rows, monkeypatch):
@@ -88,6 +89,7 @@ def test_arrays_and_vectors_give_the_positive_classes_entry(spark):
         assert (result.roc_auc, result.brier_score) == pytest.approx((5 / 6, 0.132))
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize(
     ("label", "given", "recorded", "expected"),
     [

@@ -6,6 +6,9 @@ import imbal_spark as im
 from imbal_spark._utils import limits
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_a_curve_in_segments_gives_the_figures_of_a_whole_one(spark, monkeypatch):
     columns = [
         "pmod(xxhash64(id), 997) / 997 AS u",

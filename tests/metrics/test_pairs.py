@@ -36,6 +36,7 @@ def labels_of(df):
     return {row.label for row in df.collect()}
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize(("rare", "common"), [("fraud", "ok"), ("yes", "no"), (1, 2), (10, 9)])
 def test_an_array_is_in_scikit_learns_order(spark, rare, common):
     labels = np.where(IS_RARE, rare, common)
@@ -43,6 +44,7 @@ def test_an_array_is_in_scikit_learns_order(spark, rare, common):
     assert_reads_the_rare_class(scored(spark, rare, common, pairs))
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize("names", [["ok", "fraud"], ["fraud", "ok"]])
 def test_a_vector_is_in_the_order_of_the_labels_index(spark, names):
     pairs = [Vectors.dense([p if name == "fraud" else 1 - p for name in names]) for p in P]

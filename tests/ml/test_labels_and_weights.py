@@ -39,6 +39,7 @@ def assert_measures_fraud(scored, index_of_fraud, **settings):
     assert Evaluator(metric="f1", **settings).evaluate(scored) == pytest.approx(f1)
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize(
     "coding",
     [
@@ -56,6 +57,7 @@ def test_the_label_is_indexed_as_it_would_be_without_the_sampler(payments, codin
     assert read_priors(fitted).shares_of(1) == pytest.approx((0.1, 0.5))
 
 
+@pytest.mark.slow
 def test_the_evaluator_finds_the_rare_class_at_index_0_outside_our_pipeline(payments):
     balanced = im.RandomUnderSampler(label_col="outcome").fit_resample(payments)
     scored = stock.Pipeline(stages=[indexer(), assembler(), LogisticRegression()]).fit(balanced).transform(payments)
@@ -92,6 +94,7 @@ def test_class_weights_that_nothing_would_read_are_refused(payments, later, mess
         Pipeline(stages=[indexer(), im.ClassWeighter(), assembler(), *later()]).fit(payments)
 
 
+@pytest.mark.slow
 def test_a_saved_model_keeps_the_priors_of_its_samplers_and_weights(payments, tmp_path):
     samplers = [im.RandomUnderSampler(sampling_strategy=0.25), im.ClassWeighter(class_weight={1: 2})]
     learner = LogisticRegression(regParam=1e6, weightCol="sample_weight")
@@ -102,6 +105,7 @@ def test_a_saved_model_keeps_the_priors_of_its_samplers_and_weights(payments, tm
     assert (row.probability[1], row.corrected_probability) == pytest.approx((1 / 3, 0.1), abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_pipeline_that_cannot_know_the_priors_records_none(payments):
     narrowing = SQLTransformer(statement="SELECT x, 1 - label AS label FROM __THIS__")
     stages = [indexer(), im.RandomUnderSampler(), narrowing, assembler(), LogisticRegression()]

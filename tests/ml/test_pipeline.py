@@ -31,6 +31,8 @@ def assembler():
     return VectorAssembler(inputCols=FEATURES, outputCol="features")
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
 @pytest.mark.caches
 def test_smote_in_a_cross_validator_does_not_leak_and_all_of_it_is_saved(noise, tmp_path, caplog):
     smote = as_stage(im.SMOTE())
@@ -58,6 +60,7 @@ def test_smote_in_a_cross_validator_does_not_leak_and_all_of_it_is_saved(noise, 
     assert all(message.endswith("and 11 more") for message in feature_lists)
 
 
+@pytest.mark.slow
 def test_a_loaded_pipeline_still_resamples_in_fit(noise, tmp_path):
     sampler = im.SMOTE(sampling_strategy={1: 1350})
     path = str(tmp_path / "pipeline")
@@ -70,6 +73,8 @@ def test_a_loaded_pipeline_still_resamples_in_fit(noise, tmp_path):
     assert (corrected.probability[1], corrected.corrected_probability) == pytest.approx((0.5, 0.1), abs=1e-3)
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
 def test_our_classifier_takes_the_samplers_before_it_and_stays_calibrated(noise, tmp_path):
     classifier = as_stage(im.ResampledClassifier(estimator=LINEAR))
     for _ in range(2):
@@ -101,6 +106,7 @@ def test_a_sampler_in_the_wrong_place_says_where_it_belongs(noise):
         Pipeline(stages=[assembler(), im.SMOTE(), CrossValidator()]).fit(noise)
 
 
+@pytest.mark.slow
 def test_the_column_that_the_label_was_made_from_is_no_feature(noise):
     rows = noise.selectExpr("a", "IF(label = 1, 'yes', 'no') AS churn")
     classifier = im.ResampledClassifier(estimator=LINEAR)

@@ -49,6 +49,8 @@ def probabilities(model, df):
     return model.transform(df).orderBy(df.columns[-2]).select("probability").toPandas().probability.to_numpy()
 
 
+@pytest.mark.later_cases_slow
+@pytest.mark.on_connect
 @pytest.mark.parametrize("name", CLASSIFIERS)
 def test_with_50_positives_probabilities_rank_well_and_are_on_the_real_base_rate(fitted, test, name):
     model = fitted(name)
@@ -60,12 +62,14 @@ def test_with_50_positives_probabilities_rank_well_and_are_on_the_real_base_rate
     assert model.threshold == (expit(model.ensembles.sigmoids[0].intercept) if name == "easy-votes" else 0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["easy", "self-paced", "bagging"])
 def test_the_same_seed_gives_the_same_model_under_any_partitioning(fitted, train, name):
     again = CLASSIFIERS[name].fit(train.repartition(7).sortWithinPartitions("gappy"))
     np.testing.assert_array_equal(probabilities(again, train), probabilities(fitted(name), train))
 
 
+@pytest.mark.slow
 def test_easy_ensemble_reports_the_share_of_the_majority_that_it_used(fitted, spark):
     assert fitted("easy").summary["majority_share"] == pytest.approx(3 / 49)
     whole = im.EasyEnsembleClassifier(n_estimators="all", estimator=DecisionTreeClassifier()).fit(
@@ -74,6 +78,9 @@ def test_easy_ensemble_reports_the_share_of_the_majority_that_it_used(fitted, sp
     assert (whole.summary["members"], whole.summary["majority_share"]) == (12, 1)
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_rows_in_blocks_on_executors_give_the_model_that_one_task_gives(train, monkeypatch):
     monkeypatch.setattr(training, "_MANY_MINORITY_ROWS", 50)
     classifier = im.SelfPacedEnsembleClassifier(n_estimators=3, estimator=DecisionTreeClassifier(max_depth=3))
@@ -82,6 +89,7 @@ def test_rows_in_blocks_on_executors_give_the_model_that_one_task_gives(train, m
     np.testing.assert_array_equal(probabilities(classifier.fit(train), train), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("values", "members", "share"), [(8000, 4, 0.02), (2500, 10, 0.04)])
 def test_rows_that_one_member_cannot_hold_are_divided_among_more_with_all_classes_alike(
     train, test, monkeypatch, values, members, share
@@ -96,6 +104,7 @@ def test_rows_that_one_member_cannot_hold_are_divided_among_more_with_all_classe
     assert im.evaluate(model.transform(test)).roc_auc > 0.85
 
 
+@pytest.mark.slow
 def test_a_bagged_sample_that_one_member_cannot_hold_is_drawn_down_with_weights(train, monkeypatch):
     monkeypatch.setattr(limits, "MEMBER_VALUES", 12_000)
     classifier = im.BalancedBaggingClassifier(
@@ -105,6 +114,7 @@ def test_a_bagged_sample_that_one_member_cannot_hold_is_drawn_down_with_weights(
     assert member.output_function()(np.zeros((1, 6))) == pytest.approx(0.5, abs=0.06)
 
 
+@pytest.mark.slow
 def test_costs_place_the_threshold_and_only_real_weights_move_the_base_rate(train, test):
     counted = train.withColumn("times", F.expr("IF(label = 'ok', 4, 1)"))
     weighted = im.ClassWeighter(weight_col="times").fit_resample(counted).drop("times")
@@ -137,6 +147,9 @@ def test_scoring_finds_columns_by_name_and_keeps_the_others(fitted, spark):
         model.transform(df.withColumn("probability", F.lit(1)))
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_arrays_wide_vectors_codes_and_a_common_positive_class(spark, monkeypatch):
     monkeypatch.setattr(limits, "MAX_VECTOR_POSITIONS", 3)
     rows = [
@@ -154,6 +167,7 @@ def test_arrays_wide_vectors_codes_and_a_common_positive_class(spark, monkeypatc
     assert count_by(scored, "label", "prediction")[False, False] == 20
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize(
     ("change", "settings", "message"),
     [
@@ -202,6 +216,8 @@ def test_subsets_are_refused_as_training_rows(spark):
         im.ResampledClassifier().fit(im.EasyEnsembleSampler().fit_resample(classes(spark, [40, 10])))
 
 
+@pytest.mark.slow
+@pytest.mark.on_floor
 def test_scores_of_a_wide_table_can_be_filtered_and_joined(spark, stored):
     """Spark 3.5's optimiser takes time that doubles with each column, if it can see what the score is made of."""
     df = stored(classes(spark, [90, 10]).selectExpr("*", *(f"sin(id * {i}) AS f{i}" for i in range(40))))

@@ -34,6 +34,7 @@ def sides_of_each_row(parts):
     return rows.groupby("x").side.nunique()
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize("listed", [1000, 50])
 def test_copies_share_a_fold_and_no_row_is_lost(df, monkeypatch, listed):
     monkeypatch.setattr(limits, "LISTED_COPY_SETS", listed)
@@ -44,6 +45,7 @@ def test_copies_share_a_fold_and_no_row_is_lost(df, monkeypatch, listed):
     assert rows.groupby(FOLD).label.sum().tolist() == [35] * 4 or listed == 50
 
 
+@pytest.mark.slow
 @pytest.mark.caches
 def test_the_folds_of_copies_do_not_depend_on_partitions_and_vectors_are_looked_into(df):
     vectors = VectorAssembler(inputCols=["x", "y"], outputCol="v").transform(df.withColumnRenamed("a.b", "y"))
@@ -56,11 +58,13 @@ def test_the_folds_of_copies_do_not_depend_on_partitions_and_vectors_are_looked_
     assert len(bag(one)) == 600
 
 
+@pytest.mark.slow
 def test_a_model_that_memorises_is_calibrated_to_know_nothing(df):
     scored = MEMORISER.fit(df.drop("shop", "ticket")).transform(df).toPandas()
     assert scored.probability.between(0.05, 0.2).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("splitting", "settings"),
     [
@@ -80,6 +84,9 @@ def test_copies_stay_on_one_side_of_a_training_split(df, splitting, settings):
         assert [part.counts[True] for part in split.counts.values()] == [84, 28, 28]
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_a_test_input_loses_the_rows_that_were_trained_on_or_is_refused(stored, table):
     distinct = table[:600].drop(columns="shop")
     rows = MEMORISER.check(stored(distinct[:400]))
@@ -90,6 +97,7 @@ def test_a_test_input_loses_the_rows_that_were_trained_on_or_is_refused(stored, 
         splitting.split(rows, stored(distinct[:420]), seed=0, detect_copies=True)
 
 
+@pytest.mark.slow
 def test_a_test_input_of_a_few_categories_is_refused_if_it_is_part_of_the_input(stored):
     values = pd.DataFrame(np.random.default_rng(0).integers(6, size=(3000, 3)), columns=list("abc"))
     values["label"] = np.arange(3000) % 10 == 0
@@ -108,6 +116,7 @@ def test_copies_of_weight_0_do_not_count(stored, table):
     assert im.ResampledClassifier(weight_col="w").check(stored(twice)).with_copies_found().plan_folds().n_folds == 5
 
 
+@pytest.mark.slow
 def test_natural_repeats_are_split_as_rows(spark):
     df = spark.range(20_000).selectExpr("pmod(hash(id), 4) AS a", "string(id % 5) AS b", "id % 37 = 0 AS label")
     assert im.ResampledClassifier(categorical_cols=["b"]).check(df).with_copies_found().copies is None

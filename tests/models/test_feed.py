@@ -44,6 +44,7 @@ def scores(model, df):
     return sorted(row.probability for row in add_scores(model, df, AddedColumns(), parse_text=True).collect())
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize(
     "columns",
     [
@@ -62,6 +63,7 @@ def test_infinity_and_words_among_numbers_count_as_missing_and_infinity_is_repor
     assert model.check_feed(changed(odd, sparse="double('inf')")) == {"pair": 120, "sparse": 600}
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
@@ -76,6 +78,7 @@ def test_a_broken_feed_is_named_but_not_in_a_small_batch(model, df, columns, mes
     assert model.check_feed(changed(df, **columns).limit(20)) == {}
 
 
+@pytest.mark.slow
 def test_what_was_usual_in_training_or_among_held_out_rows_is_no_alarm(model, df, spark, tmp_path):
     assert model.check_feed(changed(df, sparse="double(NULL)", town="'new'", x="IF(label, NULL, x)")) == {}
     later = changed(df, shop="'App'")
@@ -96,6 +99,7 @@ def test_an_empty_cost_is_a_broken_feed_though_it_is_no_feature(model, df, caplo
     assert '"worth" is missing in 120 rows' in caplog.text
 
 
+@pytest.mark.slow
 def test_float32_and_long_codes_are_the_same_levels_in_spark_and_in_pandas(spark, df, tmp_path):
     rows = changed(df, tenth="float(code / 10)", long="IF(abroad, NULL, 9007199254740993 + 2 * code)")
     codes = ["tenth", "long"]

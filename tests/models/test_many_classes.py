@@ -49,6 +49,7 @@ def fitted(rows):
     return functools.cache(lambda name: CLASSIFIERS[name].fit(rows))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CLASSIFIERS)
 def test_probabilities_are_calibrated_and_the_prediction_follows_the_rule(fitted, rows, spark, tmp_path, name):
     fitted(name).save(tmp_path / "model")
@@ -63,6 +64,9 @@ def test_probabilities_are_calibrated_and_the_prediction_follows_the_rule(fitted
     assert metrics.roc_auc_score(scored.label, probabilities, multi_class="ovr") > 0.93
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_the_evaluation_is_scikit_learns_and_its_report_escapes_the_classes(fitted, new_rows):
     model = fitted("bagging")
     scored = im.ml.as_stage(model).transform(new_rows)

@@ -176,6 +176,7 @@ def test_a_local_model_imports_no_pyspark_and_needs_none(saved, tmp_path):
     assert done.stdout.strip() == "(3, 12)", done.stderr
 
 
+@pytest.mark.slow
 def test_a_local_model_reads_vectors_as_objects_and_from_parquet(spark, stored, today, tmp_path):
     from pyspark.ml.linalg import Vectors
     from sklearn.linear_model import LogisticRegression
@@ -261,6 +262,9 @@ def test_a_model_without_a_reference_still_tells_missing_shares_and_alerts(spark
     assert "with_reference" in str(drift)
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_a_stream_is_scored_and_explained_and_resumes_from_its_checkpoint(spark, saved, today, expected, tmp_path):
     for part in ("id < 100", "id BETWEEN 100 AND 199"):
         today.where(part).write.mode("append").parquet(str(tmp_path / "in"))
@@ -293,6 +297,7 @@ def test_the_score_job_explains_the_alerts_alone_and_tells_the_drift(spark, save
     assert result["alerts"] == (expected.prediction == "fraud").sum()
 
 
+@pytest.mark.slow
 def test_the_score_job_writes_reasons_for_three_classes_to_csv(spark, tmp_path, capsys):
     rows = pd.read_json(SAVED / "v3-classes.json", convert_dates=False)
     rows[["merchant", "paid_at"]].to_csv(tmp_path / "in.csv", index=False)
@@ -310,6 +315,7 @@ def mlflow(tmp_path, monkeypatch):
     return pytest.importorskip("mlflow")
 
 
+@pytest.mark.slow
 def test_a_logged_model_loads_as_a_pyfunc_and_as_itself(mlflow, by_costs, expected, tmp_path):
     experiment = mlflow.create_experiment("fraud", artifact_location=str(tmp_path / "artifacts"))
     with mlflow.start_run(experiment_id=experiment):

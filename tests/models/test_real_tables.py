@@ -83,6 +83,9 @@ def test_the_feed_check_knows_every_merchant(model, later):
         model.check_feed(later.withColumn("merchant", F.upper("merchant")))
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_counts_that_are_summed_on_spark_and_sent_apart_give_the_same_model(model, earlier, later, monkeypatch):
     """These cells fit the driver, but the rows alone do not show it. Connect also gets them outside the closure."""
     monkeypatch.setattr(limits, "LEVEL_COUNT_VALUES", 2 * 15_000)
@@ -92,6 +95,7 @@ def test_counts_that_are_summed_on_spark_and_sent_apart_give_the_same_model(mode
     np.testing.assert_array_equal(scores(again, later).probability, scores(model, later).probability)
 
 
+@pytest.mark.slow
 def test_the_rarest_levels_give_way_when_the_driver_cannot_hold_all(earlier, monkeypatch):
     monkeypatch.setattr(limits, "LEVEL_COUNT_VALUES", 2 * 3000)
     model = im.ResampledClassifier(estimator=LogisticRegression(), exclude_cols=["paid_at"]).fit(earlier)
@@ -112,6 +116,7 @@ def test_a_comparison_keeps_held_out_labels_out_of_the_statistics(earlier):
         im.compare(earlier, methods=[im.BalancedBaggingClassifier(time_col="paid_at")])
 
 
+@pytest.mark.slow
 def test_a_numeric_time_is_no_feature_and_every_row_needs_one(earlier):
     rows = earlier.selectExpr("merchant", "label", "IF(card_id = 7, NULL, unix_seconds(paid_at)) AS second")
     classifier = im.BalancedBaggingClassifier(time_col="second")
@@ -120,6 +125,7 @@ def test_a_numeric_time_is_no_feature_and_every_row_needs_one(earlier):
         classifier.fit(rows)
 
 
+@pytest.mark.slow
 def test_a_sparse_vector_keeps_all_its_positions_and_no_member_is_fitted_on_the_driver(spark, tmp_path, monkeypatch):
     """Only the rarest words tell the class."""
     monkeypatch.setattr(limits, "MAX_VECTOR_POSITIONS", 3)

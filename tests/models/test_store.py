@@ -33,6 +33,7 @@ def test_a_model_saved_by_an_earlier_release_scores_the_same_and_saves_again(spa
         model.save(tmp_path / "copy[1]")
 
 
+@pytest.mark.slow
 def test_pickled_members_need_an_opt_in_to_save_and_to_load(spark, train, tmp_path):
     model = im.ResampledClassifier(estimator=GaussianNB()).fit(train)
     with pytest.raises(im.ParameterError, match="allow_pickle"):

@@ -1,3 +1,4 @@
+import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import imbal_spark as im
@@ -6,6 +7,9 @@ from imbal_spark._utils import limits
 from tests.support import bag, classes
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_a_model_too_large_for_a_closure_travels_as_a_table(spark, monkeypatch):
     df = classes(spark, [300, 30])
     classifier = im.ResampledClassifier(estimator=DecisionTreeClassifier())

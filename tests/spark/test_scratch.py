@@ -37,6 +37,9 @@ SPARK_4_VALUES = [
 ]
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_copies_are_exact_and_emptied_afterwards(spark, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "_MANY_MINORITY_ROWS", 50)
     monkeypatch.setattr(limits, "MEMBER_VALUES", 2000)

@@ -45,6 +45,7 @@ def patterns(data, columns):
     return set(data[columns].itertuples(index=False))
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize(
     "sampler",
     [
@@ -63,6 +64,7 @@ def test_each_group_of_a_new_row_has_a_pattern_of_a_real_row(df, data, sampler):
         assert patterns(made, group) == patterns(data, group)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", [im.SMOTE(), im.ADASYN()])
 def test_the_large_route_gives_the_same_rows(df, sampler, monkeypatch):
     expected = bag(sampler.fit_resample(df))
@@ -92,6 +94,7 @@ def test_patterns_of_many_columns_with_gaps_equal_brute_force(spark):
     np.testing.assert_array_equal(is_binary, (values != 2).all(axis=0))
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.caches
 @pytest.mark.parametrize("sampler", [im.SMOTE(), im.RandomOverSampler(shrinkage=1)])
 def test_what_mllib_encoded_stays_a_category(df, sampler):

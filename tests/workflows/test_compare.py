@@ -16,6 +16,9 @@ from imbal_spark.workflows.cross_validation import FoldSettings
 from imbal_spark.workflows.methods import SHARED_SETTINGS, classifiers_to_compare
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_methods_share_the_folds_and_are_resampled_inside_them(spark, stored):
     values = pd.DataFrame(np.random.default_rng(0).normal(size=(2400, 3)), columns=list("abc"))
     label = (values.index % 8 == 0).astype(int)

@@ -8,6 +8,7 @@ from imbal_spark._utils import limits
 from imbal_spark.workflows import leaks
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize(("sample_rows", "label_of_cases"), [(10_000, 1), (100, 0)])
 def test_columns_that_tell_the_label_alone_are_named_and_a_strong_one_is_not(
     stored, monkeypatch, sample_rows, label_of_cases

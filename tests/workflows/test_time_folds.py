@@ -25,6 +25,9 @@ def table():
     return values.assign(day=np.arange(1500) // 15, label=label)
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_each_fold_trains_before_its_gap_and_keeps_a_copy_in_its_first_part(stored, table):
     copies = table[table.day == 3].assign(day=45)
     unlabelled = table[table.day == 4].assign(day=50, a=9.0, label=-1)
@@ -90,6 +93,7 @@ def test_later_rows_cannot_change_an_earlier_fold(stored, table):
     assert (after.roc_auc[after.fold == 2] < 0.5).all()
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize(
     ("label", "settings", "message"),
     [

@@ -48,6 +48,7 @@ def payments(stored):
 LINEAR = {"method": "none", "estimator": LogisticRegression(), "id_col": "id", "metric": "cost"}
 
 
+@pytest.mark.slow
 def test_one_call_keeps_the_cheaper_of_the_cost_rule_and_the_best_threshold(spark, payments, tmp_path, capsys):
     early, late = payments.where("id < 3000"), payments.where("id >= 3000")
     run = im.train(early, test_input=late, amount_col="amount", cost_alert=5, **LINEAR)
@@ -76,6 +77,9 @@ def test_one_call_keeps_the_cheaper_of_the_cost_rule_and_the_best_threshold(spar
         run.save(tmp_path / "run")
 
 
+@pytest.mark.slow
+@pytest.mark.on_connect
+@pytest.mark.on_floor
 def test_costs_that_are_columns_get_their_cheapest_threshold_and_are_no_features(payments, capsys):
     run = im.train(payments, time_col="id", cost_fp="fee", cost_fn="amount", cost_tp=2, progress=False, **LINEAR)
     assert (run.model.feature_cols, "Splitting" in capsys.readouterr().err) == (["x"], False)
@@ -93,6 +97,7 @@ def test_costs_that_are_columns_get_their_cheapest_threshold_and_are_no_features
     assert "cost rule" in run.report.html()
 
 
+@pytest.mark.slow
 def test_a_loss_that_is_known_only_with_the_label_prices_the_threshold_but_gives_no_rule(payments):
     settings = {"amount_col": "loss", "exclude_cols": "loss", "cost_alert": 5}
     run = im.train(payments.selectExpr("*", "amount * label AS loss"), **LINEAR, **settings)
@@ -102,6 +107,7 @@ def test_a_loss_that_is_known_only_with_the_label_prices_the_threshold_but_gives
     assert "trusted_cols" in str(run)
 
 
+@pytest.mark.slow
 def test_a_daily_budget_holds_on_the_validation_days_and_the_test_days_are_broken_down(payments):
     timed = payments.selectExpr("*", "timestamp_seconds(id * 432) AS paid_at", "id % 7 AS card", "id % 2 = 0 AS odd")
     budget = {"metric": "recall", "max_alerts": 10, "per": "day", "entity_col": "card", "by": "odd"}
