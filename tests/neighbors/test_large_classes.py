@@ -20,6 +20,9 @@ def lower_the_closure_limit(monkeypatch, cell_rows):
         monkeypatch.setattr(limits, name, value)
 
 
+@pytest.mark.slow
+@pytest.mark.on_floor
+@pytest.mark.on_connect
 @pytest.mark.parametrize(
     "settings",
     [
@@ -66,6 +69,7 @@ def test_bad_values_are_found_at_once_in_cells_too(spark, monkeypatch):
         im.SMOTE().fit_resample(classes(spark, [90, 50]).selectExpr("*", "IF(id = 99, double('inf'), 0) AS z"))
 
 
+@pytest.mark.slow
 def test_partitions_are_exact_in_count_repeatable_and_log_their_recall(spark, monkeypatch, caplog):
     for name, value in {"PARTITION_ROWS": 100, "EXACT_PARTNERS": 100, "MAX_PROBED_CELLS": 2}.items():
         monkeypatch.setattr(limits, name, value)

@@ -23,6 +23,8 @@ import imbal_spark as im
 from imbal_spark.ml import Evaluator, Pipeline, as_stage
 from tests.released.table import table
 
+pytestmark = [pytest.mark.slow, pytest.mark.on_floor]
+
 SAVED = Path(__file__).parent / "saved"
 # Spark 4 cannot read a grid that Spark 3.5 saved from Python, so each has validators of its own.
 VALIDATOR = f"spark-{pyspark.__version__.partition('.')[0]}-validator"

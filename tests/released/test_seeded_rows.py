@@ -21,6 +21,8 @@ from sklearn.linear_model import LogisticRegression
 import imbal_spark as im
 from tests.released.table import table
 
+pytestmark = [pytest.mark.slow, pytest.mark.on_floor]
+
 EXPECTED = Path(__file__).with_name("seeded_rows.json")
 SEED = {"random_state": 7}
 FEATURES = ["a", "b", "gappy", "items", "shop"]

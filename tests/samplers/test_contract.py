@@ -102,6 +102,9 @@ def awkward(stored):
     return stored(rows, safe).toDF(*SCHEMA.names)
 
 
+@pytest.mark.later_cases_slow
+@pytest.mark.on_floor
+@pytest.mark.on_connect
 @every_sampler
 def test_counts_are_exact_and_real_rows_unaltered_under_any_partitioning(sampler, awkward):
     sampler = dataclasses.replace(sampler, label_col=LABEL)
@@ -131,11 +134,13 @@ def test_counts_are_exact_and_real_rows_unaltered_under_any_partitioning(sampler
     assert bag(sampler.fit_resample(awkward.repartition(5).sortWithinPartitions(F.desc("text")))) == expected
 
 
+@pytest.mark.later_cases_slow
 def test_another_seed_gives_other_rows(sampler, spark):
     df = classes(spark, [95, 10])
     assert bag(sampler.fit_resample(df)) != bag(dataclasses.replace(sampler, random_state=1).fit_resample(df))
 
 
+@pytest.mark.later_cases_slow
 @every_sampler
 def test_boolean_labels_and_columns_without_nulls_keep_their_schema(sampler, spark):
     df = spark.range(60).selectExpr("id", "CAST(id AS INT) AS n", "array(id) AS a", "'s' AS s", "id < 7 AS label")
@@ -146,6 +151,7 @@ def test_boolean_labels_and_columns_without_nulls_keep_their_schema(sampler, spa
     assert plan == sampler.plan(df)
 
 
+@pytest.mark.later_cases_slow
 def test_identical_rows_are_drawn_as_independent_rows(sampler, spark):
     """One row stands 3,000 times among 6,000 of its class, and should get half of the draws."""
     heavy, other = (0, 1) if sampler.direction == "under" else (1, 0)
@@ -160,6 +166,7 @@ def test_identical_rows_are_drawn_as_independent_rows(sampler, spark):
     assert abs(counts[True] - counts[False]) < 4 * drawn**0.5
 
 
+@pytest.mark.later_cases_slow
 def test_a_split_and_a_sample_with_one_seed_are_independent(sampler, spark):
     """If both used the same keys, the sample of the training rows would repeat the choice made on the whole table."""
     under = sampler.direction == "under"
@@ -178,6 +185,7 @@ def test_a_split_and_a_sample_with_one_seed_are_independent(sampler, spark):
     assert 0.02 < len(part & whole) / len(part) < 0.35
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize("sampler", [*SAMPLERS, "hard-negative"], indirect=True)
 def test_strata_keep_their_share_of_each_class(sampler, spark):
     df = classes(spark, [300, 41]).selectExpr(
@@ -192,6 +200,7 @@ def test_strata_keep_their_share_of_each_class(sampler, spark):
         assert abs(after[label, region] - rows * plan.after[label] / plan.before[label]) < (plan.n_subsets or 1) + 1e-9
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.caches
 def test_an_input_that_changes_between_reads_is_still_exact(sampler, spark):
     df = classes(spark, [90, 10]).withColumn("now", F.current_timestamp())
@@ -200,6 +209,7 @@ def test_an_input_that_changes_between_reads_is_still_exact(sampler, spark):
     assert bag(result) == bag(result.select("*"))
 
 
+@pytest.mark.later_cases_slow
 @pytest.mark.parametrize(
     ("condition", "change", "message"),
     [

@@ -33,6 +33,7 @@ def df(frame, stored):
     return stored(frame)
 
 
+@pytest.mark.slow
 def test_a_weighted_fit_to_the_hard_rows_gives_the_coefficients_of_all_rows(frame, df):
     small = im.HardNegativeSampler(weight_col="times").fit_resample(df).toPandas()
     n_positives = frame.label.sum()
@@ -100,6 +101,7 @@ def test_a_uniform_draws_weights_restore_each_class_and_only_they_lift_the_mark(
         im.correct_prior(spark.sql("SELECT 0.3D AS probability"), priors_from=twice)
 
 
+@pytest.mark.slow
 def test_a_pipeline_gives_the_weights_to_its_estimator(frame, df):
     assembler = VectorAssembler(inputCols=["x"], outputCol="features")
     fitted = im.make_pipeline(assembler, im.HardNegativeSampler(score_col="x"), LogisticRegression()).fit(df)

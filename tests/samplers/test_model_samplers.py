@@ -79,6 +79,7 @@ def test_clusters_of_cells_fit_nearly_as_well_as_those_of_the_whole_class(monkey
     assert inertia(x, centres) < 1.1 * KMeans(300, n_init=1, random_state=0).fit(x).inertia_
 
 
+@pytest.mark.slow
 def test_centroids_fit_the_class_as_well_as_imbalanced_learns_and_hard_voting_keeps_real_rows(df):
     means = im.ClusterCentroids(id_col="id").fit_resample(df).toPandas()
     peer, peer_y = under_sampling.ClusterCentroids(random_state=0).fit_resample(X, Y)
@@ -136,6 +137,7 @@ def test_the_spread_of_a_cluster_comes_from_a_sample_however_many_strata_there_a
     assert sum(len(call.args[0]) for call in spy.call_args_list) < 300
 
 
+@pytest.mark.slow
 def test_the_rows_that_a_classifier_is_surest_of_are_kept_and_the_target_is_exact(df):
     sampler = im.InstanceHardnessThreshold(estimator=LogisticRegression(), sampling_strategy={0: 200}, id_col="id")
     kept = {row.id for row in sampler.fit_resample(df).where("label = 0").collect()}
@@ -157,6 +159,7 @@ def test_a_sample_for_a_model_has_all_of_a_small_class_and_equally_many_of_the_o
     assert sizes.tolist() == [pytest.approx(1000, abs=100), pytest.approx(1000, abs=100), 100]
 
 
+@pytest.mark.slow
 def test_kmeans_smote_fills_the_clusters_of_the_class_as_imbalanced_learn_does(spark):
     """Class 1 has a dense cluster, a sparse one, and a few rows in the cluster of class 0."""
     x, blob = make_blobs([600, 40, 40], centers=[[0, 0], [50, 0], [0, 50]], cluster_std=[1, 1, 3], random_state=0)
@@ -197,6 +200,7 @@ def test_svm_smote_goes_inwards_from_support_vectors_in_danger_and_outwards_from
     assert 0.95 < steps.max() < 1
 
 
+@pytest.mark.slow
 def test_a_step_outwards_stays_within_the_type(spark):
     df = spark.range(200).selectExpr("CAST(IF(id < 20, 127 - id * 3, id % 90) AS BYTE) AS x", "int(id < 20) AS label")
     result = im.SVMSMOTE(out_step=50).fit_resample(df)

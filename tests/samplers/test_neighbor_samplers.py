@@ -49,6 +49,9 @@ def test_the_same_rows_as_imbalanced_learn(df, name, settings):
     assert find_instability(result) is None
 
 
+@pytest.mark.slow
+@pytest.mark.on_floor
+@pytest.mark.on_connect
 @pytest.mark.parametrize(
     ("sampler", "closure_values"),
     [
