@@ -14,6 +14,8 @@ if they fit a closure, and otherwise on the executors. These steps work on eithe
 | `lowest_scores.select_lowest` | picks each group's rows of lowest score |
 | `allocation.allocate` | shares new rows among base rows |
 | `clustering.find_clusters` | runs k-means in each group |
+| `table_clusters.TableClusters` | runs k-means on all rows, and divides the groups by it |
+| `margin.find_margin_rows` | finds the rows within an SVM's margin |
 | `editing`, `condensing` | Wilson's rule and Hart's, which several samplers share |
 
 `loaded.LoadedPoints` leads from the blocks back to a DataFrame. `graph_join` makes of them a

@@ -34,8 +34,8 @@ _TARGET_RECALL = 0.97
 _ADDRESSES_PER_CORE = 4
 """A grid's addresses go to tasks by a hash, and several to a core even the load out."""
 
-_PAIRS_PER_SECOND = 1e9
-"""What one core compares, in rows of up to `_FEATURES_AT_FULL_SPEED` features."""
+_PAIRS_PER_SECOND = 5e8
+"""What one core of a busy machine compares, in rows of up to `_FEATURES_AT_FULL_SPEED` features."""
 
 _FEATURES_AT_FULL_SPEED = 30
 """With fewer features than this, a pair's fixed cost outweighs its arithmetic."""

@@ -20,13 +20,11 @@ from sklearn.svm import SVC, LinearSVC
 
 import imbal_spark as im
 from imbal_spark._features.columns import Numbers, Vectors
-from imbal_spark._neighbors import clustering
+from imbal_spark._neighbors import clustering, margin, table_clusters
 from imbal_spark._neighbors.blocks import PointBlock
-from imbal_spark._neighbors.coordinates import Coordinates
 from imbal_spark._neighbors.graph import MEDOID, NeighborGraph
 from imbal_spark._synthesis.averaging import Averaging
 from imbal_spark._utils import limits
-from imbal_spark.samplers.over import kmeans_smote, svm_smote
 from tests.neighbors.blocks import ROUTES, in_blocks
 from tests.support import bag, brute_force, count_by, pairwise
 
@@ -130,9 +128,9 @@ def test_only_a_clustering_with_centres_is_taken():
 def test_the_spread_of_a_cluster_comes_from_a_sample_however_many_strata_there_are():
     x = np.random.default_rng(0).random((20_000, 1))
     points = in_blocks(x, np.zeros(20_000, int), ROUTES[-1], strata=np.arange(20_000) % 100)
-    coordinates = Coordinates.fit(points.collect(points.rows).points)
-    with mock.patch.object(kmeans_smote, "pdist", wraps=kmeans_smote.pdist) as spy:
-        spreads = kmeans_smote._measure_spreads(points, coordinates, np.ones((100, 1), bool))
+    clusters = table_clusters.TableClusters.divide(points, KMeans(1, n_init=1), seed=0)
+    with mock.patch.object(table_clusters, "pdist", wraps=table_clusters.pdist) as spy:
+        spreads = clusters.measure_spreads(np.ones((100, 1), bool))
     np.testing.assert_allclose(spreads, 1 / 3, rtol=0.1)
     assert sum(len(call.args[0]) for call in spy.call_args_list) < 300
 
@@ -209,12 +207,11 @@ def test_a_step_outwards_stays_within_the_type(spark):
 
 
 def test_an_svm_of_the_rows_near_the_border_finds_most_support_vectors_of_all_rows(monkeypatch):
-    monkeypatch.setattr(svm_smote, "_SVM_ROWS", 1000)
+    monkeypatch.setattr(margin, "_SVM_ROWS", 1000)
     y = np.repeat([0, 1], [5000, 500])
     x = np.random.default_rng(0).normal(size=(len(y), 2)) + 2.5 * y[:, None]
     points = in_blocks(x, y, ROUTES[1])
-    im.SVMSMOTE()._flag_support(points, 1)
-    found = set(np.flatnonzero(all_rows(points).state[svm_smote._IS_SUPPORT]))
+    found = set(points.collect(margin.find_margin_rows(points, [1], SVC())).keys)
     true = {row for row in SVC().fit(x, y).support_ if y[row]}
     assert len(found & true) > 0.8 * len(true)
     assert len(found) < 2.5 * len(true)

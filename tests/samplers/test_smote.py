@@ -173,6 +173,7 @@ def test_a_dominant_column_is_pointed_out(spark, caplog):
     assert '"big" has 100%' in caplog.text
 
 
+@pytest.mark.slow
 def test_a_second_run_marks_its_rows_too_and_evaluate_refuses_them(spark):
     once = im.SMOTE(provenance=True, sampling_strategy=0.5).fit_resample(classes(spark, [40, 10]))
     twice = im.SMOTE().fit_resample(once)

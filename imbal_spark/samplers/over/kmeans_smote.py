@@ -5,20 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.spatial.distance import pdist
 from sklearn.cluster import KMeans
 
 from imbal_spark._features.choice import Feature
 from imbal_spark._neighbors.allocation import allocate
-from imbal_spark._neighbors.blocks import BlockedPoints, RowSubset
-from imbal_spark._neighbors.clustering import CLUSTERER, fit_centres
-from imbal_spark._neighbors.coordinates import Coordinates
+from imbal_spark._neighbors.blocks import RowSubset
+from imbal_spark._neighbors.clustering import CLUSTERER
 from imbal_spark._neighbors.feature_reader import N_NEW
 from imbal_spark._neighbors.neighborhoods import Neighborhoods
-from imbal_spark._neighbors.voronoi import find_nearest_centres
+from imbal_spark._neighbors.table_clusters import TableClusters
 from imbal_spark._selection.quotas import apportion
-from imbal_spark._utils import limits
-from imbal_spark._utils.arrays import Bools, Floats, Ints, split_by_value
+from imbal_spark._utils.arrays import Bools, Ints
 from imbal_spark._utils.params import (
     AMOUNT,
     RATE,
@@ -29,16 +26,9 @@ from imbal_spark._utils.params import (
     param,
 )
 from imbal_spark._utils.public_api import public_api
-from imbal_spark.errors import ParameterError
 from imbal_spark.samplers.over.base import InterpolatingSampler
 from imbal_spark.samplers.over.border import WEIGHT, find_class_neighbors
 from imbal_spark.samplers.request import SamplingRequest
-
-_SAMPLE_ROWS = 50_000
-"""The rows that the clusters are fitted to: a hundred for each of 500 clusters."""
-
-_SPREAD_SAMPLE_ROWS = (20, 200)
-"""Rows of a class in a cluster whose distances give their mean. The more clusters there are, the fewer it is."""
 
 _WEIGHT_SCALE = 2**52
 """Turns shares into whole numbers with all their digits."""
@@ -92,77 +82,42 @@ class KMeansSMOTE(InterpolatingSampler):
     )
 
     def _find_neighborhoods(self, request: SamplingRequest, features: Sequence[Feature]) -> Neighborhoods:
-        n_new = request.select_labelled().n_new
+        labelled = request.select_labelled()
         with self._load_points(request, features) as loaded:
             points = loaded.points
-            coordinates = self._divide_into_clusters(points)
-            is_chosen = self._choose_clusters(points, n_new)
+            clusters = TableClusters.divide(points, self._make_kmeans(), self.random_state)
+            is_chosen = self._choose_clusters(clusters, labelled.classes, labelled.n_new)
             problem = "has no cluster in which its share reaches cluster_balance_threshold"
             self._require_bases(request, is_chosen.sum(axis=1), problem, "Lower that, raise kmeans_estimator")
 
-            spreads = _measure_spreads(points, coordinates, is_chosen)
-            sizes = points.sizes.reshape(is_chosen.shape)
-            cluster_new = self._share_by_sparsity(sizes, spreads, is_chosen, n_new, points.capacity.width).ravel()
-            is_used = cluster_new > 0
-            bases = RowSubset(lambda block: is_used[block.groups], points.sizes * is_used)
+            n_new = self._share_by_sparsity(clusters, is_chosen, labelled.n_new).ravel()
+            bases = RowSubset(lambda block: n_new[block.groups] > 0, points.sizes * (n_new > 0))
             find_class_neighbors(points, bases, bases, self.k_neighbors)
             points.assign(lambda block: {WEIGHT: np.ones(len(block), np.int8)})
-            allocate(points, N_NEW, bases, WEIGHT, 1, cluster_new)
+            allocate(points, N_NEW, bases, WEIGHT, 1, n_new)
             return self._join_bases(request, loaded, bases.size, self.k_neighbors)
 
-    def _divide_into_clusters(self, points: BlockedPoints) -> Coordinates:
-        estimator = self.kmeans_estimator
-        if estimator is None or is_integer(estimator):
-            estimator = KMeans(n_init=1) if estimator is None else KMeans(estimator, n_init=1)
-        sample = points.collect(points.rows.sample(points.capacity.limit_sample(_SAMPLE_ROWS) / points.rows.size))
-        if estimator.n_clusters > len(sample):
-            raise ParameterError(f"kmeans_estimator has more clusters than the {len(sample):,} rows to fit. Lower it.")
-        if estimator.n_clusters * len(points.sizes) > limits.MAX_CLASS_GROUPS:
-            raise ParameterError(
-                f"Clusters x classes x strata are more than {limits.MAX_CLASS_GROUPS:,}. Use fewer clusters or strata."
-            )
-        coordinates = Coordinates.fit(sample.points)
-        centres = fit_centres(estimator, coordinates.of(sample.points), self.random_state)
-        points.divide_groups(
-            lambda block: find_nearest_centres(coordinates.of(block.points), centres).keys[:, 0], len(centres)
-        )
-        return coordinates
+    def _make_kmeans(self) -> Any:
+        if is_integer(self.kmeans_estimator):
+            return KMeans(self.kmeans_estimator, n_init=1)
+        return KMeans(n_init=1) if self.kmeans_estimator is None else self.kmeans_estimator
 
-    def _choose_clusters(self, points: BlockedPoints, n_new: Ints) -> Bools:
-        """A line for each group as it was, and a column for each cluster."""
-        sizes = points.sizes.reshape(len(n_new), -1)
-        classes = points.group_classes[:: sizes.shape[1]]
-        strata = points.group_strata[:: sizes.shape[1]]
-        cluster_sizes = np.zeros((strata.max() + 1, sizes.shape[1]), np.int64)
-        np.add.at(cluster_sizes, strata, sizes)
+    def _choose_clusters(self, clusters: TableClusters, classes: Ints, n_new: Ints) -> Bools:
         min_share: Any = self.cluster_balance_threshold
         if min_share == "auto":
             min_share = np.bincount(classes, n_new)[classes, None] / n_new.sum() / 2
-        return (n_new > 0)[:, None] & (sizes > self.k_neighbors) & (sizes >= min_share * cluster_sizes[strata])
+        return (n_new > 0)[:, None] & (clusters.sizes > self.k_neighbors) & (clusters.class_shares >= min_share)
 
-    def _share_by_sparsity(self, sizes: Ints, spreads: Floats, is_chosen: Bools, n_new: Ints, width: int) -> Ints:
+    def _share_by_sparsity(self, clusters: TableClusters, is_chosen: Bools, n_new: Ints) -> Ints:
         """A cluster's sparsity is a power of the mean distance between the class's rows in it, over their number."""
-        exponent: Any = width if self.density_exponent == "auto" else self.density_exponent
+        exponent: Any = clusters.points.capacity.width if self.density_exponent == "auto" else self.density_exponent
+        spreads = clusters.measure_spreads(is_chosen)
         shares = np.zeros(is_chosen.shape, np.int64)
         for group in np.flatnonzero(n_new):
-            chosen = np.flatnonzero(is_chosen[group])
+            chosen = is_chosen[group]
             spread = spreads[group, chosen]
-            sparsity = (spread / spread.max() if spread.any() else spread + 1) ** exponent / sizes[group, chosen]
-            shares[group, chosen] = apportion(
-                int(n_new[group]), np.rint(sparsity / sparsity.sum() * _WEIGHT_SCALE).astype(np.int64)
-            )
+            relative_spread = spread / spread.max() if spread.any() else np.ones(len(spread))
+            sparsity = relative_spread**exponent / clusters.sizes[group, chosen]
+            weights = np.rint(sparsity / sparsity.sum() * _WEIGHT_SCALE).astype(np.int64)
+            shares[group, chosen] = apportion(int(n_new[group]), weights)
         return shares
-
-
-def _measure_spreads(points: BlockedPoints, coordinates: Coordinates, is_chosen: Bools) -> Floats:
-    """For each group and cluster, the mean distance between the rows of its class in that cluster, over all strata."""
-    n_clusters = is_chosen.shape[1]
-    class_clusters = points.group_classes * n_clusters + np.arange(is_chosen.size) % n_clusters
-    sizes = np.bincount(class_clusters, points.sizes * is_chosen.ravel())
-    n_sampled = np.clip(points.capacity.limit_sample(_SAMPLE_ROWS) / np.count_nonzero(sizes), *_SPREAD_SAMPLE_ROWS)
-    sample = points.collect(points.rows.sample(is_chosen.ravel() * n_sampled / np.maximum(1, sizes)[class_clusters]))
-    spreads = np.zeros(len(sizes))
-    for class_cluster, rows in split_by_value(class_clusters[sample.groups]):
-        if len(rows) > 1:
-            spreads[class_cluster] = pdist(coordinates.of(sample.points[rows])).mean()
-    return spreads[class_clusters].reshape(is_chosen.shape)

@@ -10,14 +10,13 @@ from sklearn.svm import SVC
 from imbal_spark._features.choice import Feature
 from imbal_spark._learning.member import ESTIMATOR
 from imbal_spark._neighbors.allocation import allocate
-from imbal_spark._neighbors.blocks import BlockedPoints, PointBlock, State
-from imbal_spark._neighbors.coordinates import Coordinates
+from imbal_spark._neighbors.blocks import PointBlock, State
 from imbal_spark._neighbors.feature_reader import N_NEW
 from imbal_spark._neighbors.graph_join import EXTRAPOLATES
 from imbal_spark._neighbors.join import search_blocks
+from imbal_spark._neighbors.margin import find_margin_rows
 from imbal_spark._neighbors.neighborhoods import Neighborhoods
 from imbal_spark._neighbors.neighbors import Neighbors
-from imbal_spark._neighbors.nominations import find_nearest_rows
 from imbal_spark._neighbors.scoped_search import Search
 from imbal_spark._utils.estimators import clone_with_seed
 from imbal_spark._utils.params import AMOUNT, ParamType, integer, param
@@ -26,20 +25,7 @@ from imbal_spark.samplers.over.base import InterpolatingSampler, KNeighborsParam
 from imbal_spark.samplers.over.border import WEIGHT, find_class_neighbors
 from imbal_spark.samplers.request import SamplingRequest
 
-_IS_SUPPORT = "lies within the margin"
 _N_OUTWARD = "new rows away from a neighbour"
-
-_SVM_ROWS = 6000
-"""The rows that an SVM is fitted to. Its time grows faster than their square, and is seconds for these."""
-
-_CLASS_SHARE = 1 / 3
-"""The growing class's share of those rows in a larger table. The others are the nearest to each of them."""
-
-_MAX_NEAREST = 50
-"""Rows of other classes for each row of a very small class. Farther ones hardly move the border."""
-
-_MARGIN = 1.001
-"""A support vector's signed decision value is 1 at most, plus the tolerance at which scikit-learn's solver stops."""
 
 _SVM = ParamType(
     "a scikit-learn SVM, such as SVC()",
@@ -93,9 +79,8 @@ class SVMSMOTE(KNeighborsParams, InterpolatingSampler):
 
         with self._load_points(request, features) as loaded:
             points = loaded.points
-            for index in classes:
-                self._flag_support(points, index)
-            search_blocks(points, points.flagged(_IS_SUPPORT), Search(self.m_neighbors), judge)
+            svm = clone_with_seed(SVC() if self.svm_estimator is None else self.svm_estimator, self.random_state)
+            search_blocks(points, find_margin_rows(points, classes, svm), Search(self.m_neighbors), judge)
             bases = points.flagged(WEIGHT)
             self._require_bases(request, bases.sizes, "has no row within the SVM's margin that is not noise")
             find_class_neighbors(points, bases, points.of_classes(classes), self.k_neighbors)
@@ -107,32 +92,3 @@ class SVMSMOTE(KNeighborsParams, InterpolatingSampler):
             allocate(points, N_NEW, in_danger, WEIGHT, 1, n_new - n_outward)
             points.assign(lambda block: {N_NEW: block.state[N_NEW] + block.state[_N_OUTWARD]})
             return self._join_bases(request, loaded, bases.size, self.k_neighbors, out_step=self.out_step)
-
-    def _flag_support(self, points: BlockedPoints, class_index: int) -> None:
-        sample = _collect_border(points, class_index)
-        coordinates = Coordinates.fit(sample.points)
-        svm = clone_with_seed(SVC() if self.svm_estimator is None else self.svm_estimator, self.random_state)
-        svm.fit(coordinates.of(sample.points), sample.classes == class_index)
-
-        def flag(block: PointBlock) -> State:
-            is_support = block.state.get(_IS_SUPPORT, np.zeros(len(block), bool)).copy()
-            rows = np.flatnonzero(block.classes == class_index)
-            if len(rows):
-                is_support[rows] = svm.decision_function(coordinates.of(block.points[rows])) <= _MARGIN
-            return {_IS_SUPPORT: is_support}
-
-        points.assign(flag)
-
-
-def _collect_border(points: BlockedPoints, class_index: int) -> PointBlock:
-    """All rows of a small table, or else a sample of the class with the nearest rows of other classes."""
-    max_rows = points.capacity.limit_sample(_SVM_ROWS)
-    if points.rows.size <= max_rows:
-        return points.collect(points.rows)
-    own = points.of_classes([class_index])
-    sample = own.sample(_CLASS_SHARE * max_rows / own.size)
-    k = max(1, min(_MAX_NEAREST, (max_rows - sample.size) // sample.size))
-    nearest = find_nearest_rows(points, sample, k, points.rows.minus(own))
-    if not nearest.size:  # no stratum has both
-        nearest = points.rows.minus(own).sample(sample.size / (points.rows.size - own.size), draw=1)
-    return points.collect(sample.plus(nearest))
