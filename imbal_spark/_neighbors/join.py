@@ -6,7 +6,7 @@ Array code: no Spark.
 import logging
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from imbal_spark._neighbors.planning import (
 )
 from imbal_spark._neighbors.routing import Routing
 from imbal_spark._neighbors.scoped_search import Search
+from imbal_spark._spark.pool import MemoryPool
 from imbal_spark._utils import limits
 from imbal_spark._utils.arrays import Ints
 from imbal_spark._utils.text import pluralize
@@ -51,17 +52,20 @@ def search_blocks(
         points.pool.update(store.without_neighbors)
         return
 
+    query_width = max(capacity.width, _VALUES_PER_NEIGHBOR * search.n_places)
     # This decides the result, so it must not depend on the platform.
     is_linear = not points.is_exact and pairs > limits.EXACT_PARTNERS * (queries.size + reference.size)
     if is_linear and search.farthest:
         reference = narrow_to_outer_rows(points, queries, reference, search)
         pairs = _count_pairs(points, queries, reference, search)
+    elif is_linear and capacity.fits_closure(queries.size + reference.size, query_width):
+        _search_cells_on_driver(points, store, queries, reference)
+        return
     elif is_linear:
         _join(points, plan_linear_join(points, queries, reference, search), store, reference)
         return
 
     log.info("Finding the true neighbours of %s among %s", pluralize(queries.size), f"{reference.size:,}")
-    query_width = max(capacity.width, _VALUES_PER_NEIGHBOR * search.n_places)
     sends_queries = queries.size < reference.size and capacity.fits_closure(queries.size, query_width)
     if not sends_queries and not capacity.fits_closure(reference.size):
         routing, share = plan_exact_join(points, queries, reference, search)
@@ -113,6 +117,24 @@ def _join(points: BlockedPoints, routing: Routing, store: _Store, reference: Row
     n_places = store.search.n_places
     block_rows = points.capacity.block_rows
     BlockJoin(routing, store.is_query, reference.contains, n_places, store, points.homes, block_rows).run(points)
+
+
+def _search_cells_on_driver(points: BlockedPoints, store: _Store, queries: RowSubset, reference: RowSubset) -> None:
+    """The linear mode among few rows. A join would give the same result, but shuffle all other rows too."""
+    query_rows = points.collect(queries)
+    reference_rows = points.collect(reference)
+    local = replace(points, pool=MemoryPool([query_rows, reference_rows]))
+    routing = plan_linear_join(
+        local,
+        RowSubset(lambda block: np.full(len(block), block is query_rows), queries.sizes),
+        RowSubset(lambda block: np.full(len(block), block is reference_rows), reference.sizes),
+        store.search,
+    )
+    found = routing.run(
+        routing.prepare(query_rows, np.ones(len(query_rows), bool)),
+        routing.prepare(reference_rows, np.zeros(len(reference_rows), bool)),
+    )
+    _hand_back(points, store, query_rows.keys, found)
 
 
 def _send_queries(points: BlockedPoints, store: _Store, queries: RowSubset, reference: RowSubset) -> None:

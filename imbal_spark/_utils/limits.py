@@ -130,10 +130,11 @@ five folds, which take about 150 MB in each task. Beyond it, the rarest levels c
 
 # What a task holds
 
-SEARCH_BLOCK_VALUES = 4_000_000
-"""A block of rows in a neighbour search: 32 MB. A task holds two, and a few copies of them in other forms."""
+SEARCH_BLOCK_VALUES = 2_000_000
+"""A block of rows in a neighbour search: 16 MB. Spark holds it as one row, in several copies, and with blocks twice as
+large an executor of 1 GB runs out of heap."""
 
-SEARCH_BLOCK_ROWS = 200_000
+SEARCH_BLOCK_ROWS = 100_000
 """The same for narrow rows, whose lists of neighbours take more memory than their features."""
 
 SEARCH_TASK_SECONDS = 20

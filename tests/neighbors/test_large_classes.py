@@ -86,6 +86,7 @@ def test_partitions_are_exact_in_count_repeatable_and_log_their_recall(spark, mo
     assert sum(pairs.values()) == 5000
     assert 0.8 < recall < 0.99
     assert int(re.search(r"about (\d+)% of the true", caplog.text)[1]) == pytest.approx(100 * recall, abs=3)
+    lower_the_closure_limit(monkeypatch, 300)
     assert count_by(sampler.fit_resample(df.repartition(5)).where("synthetic"), "base_id", "neighbor_id") == pairs
 
 

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 
 from imbal_spark._spark.failures import translate_errors
@@ -122,7 +123,7 @@ class CheckpointChain:
         if is_connect(df) or (self.may_shuffle and self._n_rounds % _ROUNDS_PER_CHECKPOINT == 0):
             checkpoint = _keep_if_allowed(_local_checkpoint, df)
             return df if checkpoint is None else checkpoint
-        cache = _keep_if_allowed(lambda rows: rows.persist(), df)
+        cache = _keep_if_allowed(_persist_on_disk if self.may_shuffle else lambda rows: rows.persist(), df)
         if cache is None:
             return df
         self._releases.append(cache.unpersist)
@@ -136,6 +137,11 @@ class CheckpointChain:
         while len(self._releases) > keep_last:
             release_oldest = self._releases.pop(0)
             release_oldest()
+
+
+def _persist_on_disk(df: DataFrame) -> DataFrame:
+    """It leaves the heap to the shuffles. The operating system still keeps in memory what fits there."""
+    return df.persist(StorageLevel.DISK_ONLY)
 
 
 def _local_checkpoint(df: DataFrame) -> DataFrame:
