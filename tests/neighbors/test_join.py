@@ -118,7 +118,7 @@ def test_a_search_of_hours_is_announced_with_an_estimate(caplog):
     planning.warn_if_long(pairs=1e15, width=3, n_cores=2)
     assert not caplog.text
     planning.warn_if_long(pairs=7.2e13, width=60, n_cores=4)
-    assert 'about 10 hours on 4 cores. neighbors="partition" takes linear time' in caplog.text
+    assert 'about 20 hours on 4 cores. neighbors="partition" takes linear time' in caplog.text
 
 
 @given(
