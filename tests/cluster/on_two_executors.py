@@ -21,7 +21,7 @@ spark = SparkSession.builder.config("spark.log.level", "OFF").getOrCreate()
 table = spark.read.parquet(sys.argv[1])
 folder = Path(sys.argv[2])
 limits.CLOSURE_VALUES = 0
-limits.CELL_ROWS = 80
+limits.SEARCH_BLOCK_ROWS = 80
 
 
 def bag(df):

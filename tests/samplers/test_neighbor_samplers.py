@@ -81,7 +81,7 @@ def test_blocks_on_the_executors_give_the_rows_that_the_driver_gives(
 @pytest.mark.skipif(IS_CONNECT, reason="Connect always has Arrow on")
 def test_rows_are_collected_alike_with_and_without_arrow(spark, df):
     option = "spark.sql.execution.arrow.pyspark.enabled"
-    rows = df.selectExpr("a", "array(b, c) AS pair", "IF(id % 7 = 0, NULL, string(id % 3)) AS shop", "label")
+    rows = df.selectExpr("a", "array(b, c) AS pair", "IF(id % 7 = 0, NULL, char(97 + id % 3)) AS shop", "label")
     results = []
     try:
         for value in ("true", "false"):

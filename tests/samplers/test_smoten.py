@@ -123,7 +123,7 @@ def test_mixed_types_with_gaps_give_the_same_rows_on_every_route(spark, stored, 
 
     expected = bag(result)
     monkeypatch.setattr("imbal_spark._neighbors.within_classes.max_closure_values", lambda spark: 0)
-    monkeypatch.setattr(limits, "CELL_ROWS", 20)
+    monkeypatch.setattr(limits, "SEARCH_BLOCK_ROWS", 20)
     assert bag(sampler.fit_resample(df.repartition(5))) == expected
 
 

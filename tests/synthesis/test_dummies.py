@@ -70,7 +70,6 @@ def test_the_large_route_gives_the_same_rows(df, sampler, monkeypatch):
     expected = bag(sampler.fit_resample(df))
     monkeypatch.setattr(limits, "CLOSURE_VALUES", 0)
     monkeypatch.setattr(limits, "CONNECT_CLOSURE_VALUES", 0)
-    monkeypatch.setattr(limits, "DRIVER_SEARCH_ROWS", 0)
     assert bag(sampler.fit_resample(df.repartition(3))) == expected
 
 
