@@ -58,6 +58,10 @@ def bases_of(sampler, points, n_new=0):
     return PointBlock.concatenate(points.pool.gather(lambda block: block[bases.contains(block)]))
 
 
+needs_todays_cleaning_rule = pytest.mark.skipif(
+    "edited_nearest_neighbours" not in under_sampling.NeighbourhoodCleaningRule().get_params(),
+    reason="imbalanced-learn had another rule before 0.12",
+)
 STRATEGIES = st.sampled_from(["auto", "all", "majority"])
 EDITING = {"n_neighbors": st.integers(1, 6), "kind_sel": st.sampled_from(["all", "mode"])}
 DETERMINISTIC = {
@@ -69,7 +73,9 @@ DETERMINISTIC = {
 }
 
 
-@pytest.mark.parametrize("name", DETERMINISTIC)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[needs_todays_cleaning_rule] * ("Rule" in name)) for name in DETERMINISTIC]
+)
 @settings(max_examples=20)
 @given(CASES, STRATEGIES, st.data())
 def test_a_cleaner_keeps_the_rows_that_imbalanced_learn_keeps(name, case, strategy, drawn):
@@ -79,6 +85,7 @@ def test_a_cleaner_keeps_the_rows_that_imbalanced_learn_keeps(name, case, strate
     assert kept_by_ours(getattr(im, name)(**parameters), points) == expected
 
 
+@needs_todays_cleaning_rule
 def test_the_cleaning_rule_takes_an_editing_of_its_own():
     x, y, points = data((300, 90, 40), 2, 0, ROUTES[0])
     editing = {"sampling_strategy": "all", "n_neighbors": 2}
