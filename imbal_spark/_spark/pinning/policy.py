@@ -9,6 +9,7 @@
 A cache would not do for an input that may change: Spark would silently rebuild a lost part of it, with other rows.
 """
 
+import inspect
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -121,7 +122,8 @@ class CheckpointChain:
             return copy.write(df)
         self._n_rounds += 1
         if is_connect(df) or (self.may_shuffle and self._n_rounds % _ROUNDS_PER_CHECKPOINT == 0):
-            checkpoint = _keep_if_allowed(_local_checkpoint, df)
+            is_on_disk = self.may_shuffle and not is_connect(df)
+            checkpoint = _keep_if_allowed(_local_checkpoint_on_disk if is_on_disk else _local_checkpoint, df)
             return df if checkpoint is None else checkpoint
         cache = _keep_if_allowed(_persist_on_disk if self.may_shuffle else lambda rows: rows.persist(), df)
         if cache is None:
@@ -146,6 +148,13 @@ def _persist_on_disk(df: DataFrame) -> DataFrame:
 
 def _local_checkpoint(df: DataFrame) -> DataFrame:
     return df.localCheckpoint(eager=False)
+
+
+def _local_checkpoint_on_disk(df: DataFrame) -> DataFrame:
+    """For the same reason as `_persist_on_disk`. Spark 3.5 offers no choice, and fills the heap first."""
+    if "storageLevel" not in inspect.signature(df.localCheckpoint).parameters:
+        return _local_checkpoint(df)
+    return df.localCheckpoint(eager=False, storageLevel=StorageLevel.DISK_ONLY)
 
 
 def _keep_if_allowed(keep: Callable[[DataFrame], DataFrame], df: DataFrame) -> DataFrame | None:
