@@ -223,9 +223,9 @@ class BlockedPoints:
             contains, self.add_up(lambda block: np.bincount(block.groups[contains(block)], None, n_groups))
         )
 
-    def flagged(self, name: str, within: RowSubset | None = None) -> RowSubset:
+    def flagged(self, name: str) -> RowSubset:
         """The rows whose state of this name is not 0. One pass counts them."""
-        return self.where(lambda block: block.state[name] != 0, within)
+        return self.where(lambda block: block.state[name] != 0)
 
     def add_up(self, count: Callable[[PointBlock], np.ndarray]) -> np.ndarray:
         """The sum over all blocks. One pass."""

@@ -85,7 +85,7 @@ def plan_linear_join(points: BlockedPoints, queries: RowSubset, reference: RowSu
         recall = 1 - (is_missed & true.is_filled).sum() / max(1, true.is_filled.sum())
         if recall >= _TARGET_RECALL:
             break
-    log_recall(recall, f"{n_probes} of {pluralize(layout.n_cells, 'cell')} for each row")
+    _log_recall(recall, f"{n_probes} of {pluralize(layout.n_cells, 'cell')} for each row")
     return NearestCells(layout, n_probes, max(1, points.capacity.block_rows // layout.cell_rows))
 
 
@@ -101,11 +101,11 @@ def narrow_to_outer_rows(points: BlockedPoints, queries: RowSubset, reference: R
     found = search.finish(found, trial.keys)
     keys, n_found = np.unique(found.keys[found.is_filled], return_counts=True)
     # Good and Turing's estimate: a row that only one query of the sample found would have been missed without it.
-    log_recall(1 - (n_found == 1).sum() / max(1, n_found.sum()), f"the outer {pluralize(len(keys))}")
+    _log_recall(1 - (n_found == 1).sum() / max(1, n_found.sum()), f"the outer {pluralize(len(keys))}")
     return points.where(lambda block: np.isin(block.keys, keys), reference)
 
 
-def log_recall(recall: float, searched: str) -> None:
+def _log_recall(recall: float, searched: str) -> None:
     log.info("Searching %s, which finds about %.0f%% of the true neighbours", searched, 100 * recall)
 
 

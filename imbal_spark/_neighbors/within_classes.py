@@ -162,11 +162,12 @@ def _search_collected_rows(
 
 def _run_search(spark: SparkSession, search: SharedSearch, width: int) -> Ints:
     """On the driver if that is quicker than a Spark action, and otherwise in tasks that each get all the rows."""
-    seconds = estimate_core_seconds(search.count_pairs(), width)
+    pairs = search.count_pairs()
+    seconds = estimate_core_seconds(pairs, width)
     if seconds <= limits.DRIVER_SEARCH_SECONDS:
         return search.combine([search.run_task(0)])
 
-    warn_if_long(search.count_pairs(), width, parallelism(spark))
+    warn_if_long(pairs, width, parallelism(spark))
     load = max(seconds / limits.SEARCH_TASK_SECONDS, len(search.queries) / _QUERIES_PER_TASK)
     split = search.split_into(min(len(search.queries), count_tasks(spark, load, 1)))
     return split.combine(run_on_executors(spark, split.run_task, split.n_tasks))

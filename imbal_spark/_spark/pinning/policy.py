@@ -4,7 +4,7 @@
 | ------------------------------ | -------------------- | ------------------------------------------ |
 | an input that may change       | Parquet files        | a local checkpoint, or else an error       |
 | a costly input or result       | Parquet files        | a cache, or else nothing                   |
-| a round of an algorithm        | Parquet files        | a cache; under Connect, a local checkpoint |
+| a round of an algorithm        | Parquet files        | a cache or a local checkpoint              |
 
 A cache would not do for an input that may change: Spark would silently rebuild a lost part of it, with other rows.
 """
